@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace decant {
+
+using Index = std::int64_t;
+using Indices = std::vector<Index>;
+using Names = std::vector<std::string>;
+
+/// The positions from `begin` up to, but not including, `end`.
+struct Range {
+  Index begin = 0;
+  Index end = 0;
+  Index size() const { return end - begin; }
+};
+
+/// `total` items cut into blocks of `size`; the last block may be short.
+struct Blocks {
+  Index total = 0;
+  Index size = 1;
+  Index count() const { return (total + size - 1) / size; }
+  Range operator[](Index block) const {
+    return {std::min(total, block * size), std::min(total, (block + 1) * size)};
+  }
+};
+
+/// 0, 1, ..., count - 1.
+Indices all_indices(Index count);
+
+/// The positions below `count` at which `test` holds.
+template <class Test>
+Indices indices_where(Index count, Test test) {
+  Indices found;
+  for (Index i = 0; i < count; ++i) {
+    if (test(i)) found.push_back(i);
+  }
+  return found;
+}
+
+template <class T>
+std::vector<T> pick(const std::vector<T>& items, std::span<const Index> positions) {
+  std::vector<T> picked;
+  picked.reserve(positions.size());
+  for (const Index position : positions) picked.push_back(items[position]);
+  return picked;
+}
+
+}  // namespace decant

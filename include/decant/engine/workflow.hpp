@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "decant/engine/step.hpp"
+
+namespace decant {
+
+/// One use of a step: its options, its inputs and the folder for its result.
+struct Task {
+  /// A path from the user or, with `producer`, a path within an earlier task's result.
+  struct Link {
+    Path path;
+    std::optional<size_t> producer;
+  };
+
+  Task(const Step& kind, std::string task_name, Path folder);
+
+  /// Throws InputError if a required input is lacking or an option breaks its rule.
+  void check() const;
+
+  const Step* step;
+  std::string name;
+  Path out;
+  Settings settings;
+  Index seed = 1;
+  std::map<std::string, std::vector<Link>> inputs;
+};
+
+/// Tasks in an order in which they can run. A command is a workflow of one task.
+using Workflow = std::vector<Task>;
+
+/// Reads a TOML workflow whose results go under `out`. `seed`, if given, replaces the file's own.
+/// Throws InputError for a cycle, an unknown step or a misspelt key.
+Workflow read_workflow(const Path& file, const Steps& steps, const Path& out,
+                       std::optional<Index> seed = {});
+
+/// Why each task would run; empty for one that is up to date. Writes nothing. Collective.
+Names plan(const Context& context, const Workflow& workflow);
+
+/// Runs the tasks that are not up to date, and returns how many they were. Collective.
+Index run(const Context& context, const Workflow& workflow);
+
+}  // namespace decant

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "decant/core/edges.hpp"
+#include "decant/core/matrix.hpp"
+
+/// How close a result came to a known truth.
+namespace decant::score {
+
+/// Samples by types, all in the same order. The bounds may be empty.
+struct Estimates {
+  Matrix fractions;
+  Matrix lower;
+  Matrix upper;
+};
+
+/// The estimates for sums of types: `group_of` gives each type's column, or -1 to leave it out.
+/// Rows are rescaled to total one. With each sample's packed `information`, it has 95% bounds.
+Estimates regroup(const Matrix& fractions, const Matrix& information, const Indices& group_of,
+                  Index groups);
+
+inline const Names fraction_measures{"rmse", "mae", "correlation", "coverage"};
+
+/// One row of `fraction_measures` for the whole table, then one per type, then one per sample.
+/// The whole table's correlation is the mean of the types'. Missing values are left out.
+Matrix compare_fractions(const Estimates& estimates, const Matrix& truth);
+
+inline const Names edge_measures{"found", "false_share", "power", "f1"};
+
+/// One row of `edge_measures` per type of `truth`, over the genes that `found` lists. Power counts
+/// true weights above `strong`. If the edges claim to be `direct`, only direct ones are true.
+Matrix compare_edges(const EdgeList& found, const EdgeList& truth, double strong, bool direct);
+
+}  // namespace decant::score

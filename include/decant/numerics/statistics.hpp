@@ -1,0 +1,23 @@
+#pragma once
+
+#include "decant/core/matrix.hpp"
+
+namespace decant {
+
+/// The chance that a standard normal variable is further from zero than `z`.
+double two_sided_tail(double z);
+/// The `z` whose `two_sided_tail` is `chance`.
+double two_sided_quantile(double chance);
+/// The same for Student's t.
+double two_sided_t_quantile(double chance, double degrees_of_freedom);
+
+/// The mean of a normal variable, given that it lies between `lowest` and `highest`.
+double truncated_normal_mean(double centre, double deviation, double lowest, double highest);
+
+double standard_deviation(std::span<const double> values);
+/// Pearson's r; 0 if either side is constant.
+double correlation(std::span<const double> left, std::span<const double> right);
+/// The standard deviation of normal data with the same median absolute deviation.
+double robust_deviation(Vector values);
+
+}  // namespace decant

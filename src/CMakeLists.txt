@@ -1,0 +1,30 @@
+decant_module(core PRIVATE spdlog::spdlog PkgConfig::xxhash Boost::headers)
+target_link_libraries(decant_core PUBLIC fmt::fmt)
+set_source_files_properties(core/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS DECANT_VERSION="${PROJECT_VERSION}")
+
+decant_module(parallel USES core PRIVATE MPI::MPI_CXX Threads::Threads)
+decant_module(numerics USES core PRIVATE Eigen3::Eigen Boost::headers)
+decant_module(linalg USES parallel PRIVATE PkgConfig::openblas)
+decant_module(io USES parallel EXCLUDE "/io/formats/readers/"
+  PRIVATE HDF5::HDF5 MPI::MPI_CXX FastFloat::fast_float PkgConfig::isal PkgConfig::zstd)
+
+# Nothing calls a reader by name: each enters itself into the table of formats. So programs link
+# them as objects, which the linker cannot drop.
+decant_module(readers OBJECTS DIRECTORY io/formats/readers USES parallel
+  PRIVATE HDF5::HDF5 MPI::MPI_CXX)
+target_link_libraries(decant_io INTERFACE $<TARGET_OBJECTS:decant_readers>)
+add_dependencies(decant_io decant_readers)
+
+decant_module(fractions DIRECTORY methods/fractions USES numerics linalg)
+decant_module(networks DIRECTORY methods/networks USES numerics linalg)
+decant_module(simulate DIRECTORY methods/simulate USES parallel)
+decant_module(score DIRECTORY methods/score USES numerics linalg)
+
+decant_module(engine USES io PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+decant_module(steps USES engine fractions networks simulate score)
+
+add_executable(decant cli/main.cpp)
+target_link_libraries(decant PRIVATE decant::steps CLI11::CLI11)
+set_target_properties(decant PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+decant_compile_options(decant)

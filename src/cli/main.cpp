@@ -1,0 +1,175 @@
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <list>
+
+#include "decant/core/error.hpp"
+#include "decant/core/log.hpp"
+#include "decant/core/text.hpp"
+#include "decant/core/version.hpp"
+#include "decant/engine/manual.hpp"
+#include "decant/engine/workflow.hpp"
+#include "decant/linalg/products.hpp"
+#include "decant/steps/steps.hpp"
+
+namespace decant {
+namespace {
+
+enum ExitStatus { done = 0, failed = 1, bad_input = 2, interrupted = 75 };
+
+/// The flags that every command takes.
+struct Common {
+  std::string out;
+  std::optional<Index> threads;
+  std::optional<Index> seed;
+  std::string memory;
+  bool quiet = false;
+};
+
+void add_option(CLI::App& command, const Option& option) {
+  command
+      .add_option_function<std::string>(
+          "--" + option.name, [option](const std::string& text) { option.assign(text); },
+          describe(option))
+      ->type_name(option.rule.choices.empty() ? option.placeholder() : "NAME");
+}
+
+void add_common(CLI::App& command, Common& common) {
+  command.add_option("--out", common.out, "The folder for the results.")->required()->type_name("DIR");
+  add_option(command, {"threads", &common.threads, "Per rank; by default, the cores granted.",
+                       between(1, 4096)});
+  command.add_option("--memory", common.memory, "Per rank, such as 2G.")->type_name("SIZE");
+  add_option(command, {"seed", &common.seed, "For all random choices; 1 by default."});
+  command.add_flag("--quiet", common.quiet, "Print only warnings and errors.");
+}
+
+void add_step(CLI::App& app, Task& task, Common& common) {
+  CLI::App& command = *app.add_subcommand(task.step->name, task.step->summary);
+  for (const Input& input : task.step->inputs) {
+    const auto link = [&task, &input](const Names& paths) {
+      for (const std::string& path : paths) task.inputs[input.name].push_back({path});
+    };
+    command.add_option_function<Names>("--" + input.name, link, input.help)
+        ->type_name("PATH")
+        ->required(input.required());
+  }
+  for (const Option& option : task.settings.options) add_option(command, option);
+  add_common(command, common);
+}
+
+/// A misspelt word is the likely cause of whatever else is wrong with the command line.
+void refuse_unknown_words(CLI::App& app) {
+  const bool has_command = !app.get_subcommands().empty();
+  CLI::App& command = has_command ? *app.get_subcommands()[0] : app;
+  const Names extras = app.remaining(true);
+  if (extras.empty()) return;
+  Names known;
+  for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
+  for (const CLI::App* other : command.get_subcommands({})) known.push_back(other->get_name());
+  throw InputError("{} is not {}.{}", excerpt(extras[0]),
+                   has_command ? "a flag of " + command.get_name() : "a command",
+                   suggestion(extras[0], known));
+}
+
+Context with_flags(const Context& context, const Common& common) {
+  Resources resources = context.resources();
+  resources.threads = common.threads.value_or(resources.threads);
+  if (!common.memory.empty()) resources.memory = parse_bytes(common.memory);
+  if (common.out.empty()) throw InputError("--out is empty. Name a folder.");
+  if (common.quiet && context.is_root()) log::set_level(log::Level::warning);
+  log::info("decant {}: {} of {}, {} per rank, {} kernel", version(),
+            count_of(context.ranks(), "rank"), count_of(resources.threads, "thread"),
+            format_bytes(resources.memory), prepare_blas());
+  return context.with(resources);
+}
+
+void print_plan(const Context& context, const Workflow& workflow) {
+  const Names reasons = plan(context, workflow);
+  for (size_t k = 0; k < workflow.size() && context.is_root(); ++k) {
+    fmt::print("{}: {}\n", workflow[k].name,
+               reasons[k].empty() ? "up to date" : "would run: " + reasons[k]);
+  }
+}
+
+void obey(const Context& launched, int argc, char** argv) {
+  CLI::App app("Cell-type fractions and networks from bulk RNA or methylation.", "decant");
+  app.set_version_flag("--version", fmt::format("decant {}", version()));
+  app.require_subcommand(1);
+  Common common;
+  std::list<Task> tasks;  // the flags point into them
+  for (const Step& step : all_steps()) add_step(app, tasks.emplace_back(step, step.name, ""), common);
+  std::string file;
+  bool dry_run = false;
+  CLI::App& run_file = *app.add_subcommand("run", "Run the steps of a TOML workflow.");
+  run_file.add_option("file", file, "The workflow.")->required()->type_name("FILE");
+  run_file.add_flag("--dry-run", dry_run, "Say which steps would run, and why.");
+  add_common(run_file, common);
+  const CLI::App& print_manual = *app.add_subcommand("manual", "Print every step's flags as Markdown.");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    if (launched.is_root()) app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    refuse_unknown_words(app);
+    throw InputError("{}. See --help.", error.what());
+  }
+  if (print_manual.parsed()) {
+    if (launched.is_root()) fmt::print("{}", manual(all_steps()));
+    return;
+  }
+
+  const Context context = with_flags(launched, common);
+  Workflow workflow;
+  if (run_file.parsed()) {
+    context.guard([&] { workflow = read_workflow(file, all_steps(), common.out, common.seed); });
+  }
+  for (Task& task : tasks) {
+    if (!app.got_subcommand(task.name)) continue;
+    task.out = common.out;
+    task.seed = common.seed.value_or(task.seed);
+    workflow.push_back(task);
+  }
+  if (dry_run) return print_plan(context, workflow);
+  run(context, workflow);
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  log::info("done; peak memory {}", format_bytes(usage.ru_maxrss << 10));
+}
+
+void prepare_process() {
+  // Results appear whole or not at all, so stopping at any moment is safe.
+  for (const int signal : {SIGTERM, SIGINT}) {
+    std::signal(signal, [](int) { ::_exit(interrupted); });
+  }
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Blocks of a few megabytes come and go all the time; mapping each afresh costs more than the
+  // arithmetic on it.
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+}  // namespace
+}  // namespace decant
+
+int main(int argc, char** argv) {
+  using decant::log::Level;
+  decant::prepare_process();
+  const auto context = decant::Context::launched();
+  try {
+    decant::obey(context, argc, argv);
+    return decant::done;
+  } catch (const decant::InputError& error) {
+    decant::log::write(Level::error, error.what());
+    return decant::bad_input;
+  } catch (const std::bad_alloc&) {
+    decant::log::write(Level::error, decant::out_of_memory);
+  } catch (const std::exception& error) {
+    decant::log::write(Level::error, error.what());
+  }
+  return decant::failed;
+}

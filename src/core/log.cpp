@@ -1,0 +1,61 @@
+#include "decant/core/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <atomic>
+#include <mutex>
+
+namespace decant::log {
+namespace {
+
+std::atomic<Level> lowest_printed = Level::info;
+std::mutex mutex;
+bool status_shown = false;
+Names notes;
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = [] {
+    spdlog::logger made("decant", std::make_shared<spdlog::sinks::stderr_sink_st>());
+    made.set_pattern("[%T] %v");
+    return made;
+  }();
+  return instance;
+}
+
+void show_status(std::string_view line) {
+  if (status_shown || !line.empty()) fmt::print(stderr, "\r\033[K{}", line);
+  status_shown = !line.empty();
+}
+
+}  // namespace
+
+void set_level(Level level) { lowest_printed = level; }
+
+bool prints(Level level) { return level >= lowest_printed; }
+
+void write(Level level, std::string_view message) {
+  if (!prints(level)) return;
+  const std::scoped_lock lock(mutex);
+  show_status("");
+  const char* label = level == Level::error ? "error: " : level == Level::warning ? "warning: " : "";
+  logger().info("{}{}", label, message);
+}
+
+void status(std::string_view line) {
+  if (!prints(Level::info)) return;
+  const std::scoped_lock lock(mutex);
+  show_status(line);
+}
+
+void keep_note(std::string_view message) {
+  const std::scoped_lock lock(mutex);
+  notes.emplace_back(message);
+}
+
+Names take_notes() {
+  const std::scoped_lock lock(mutex);
+  return std::exchange(notes, {});
+}
+
+}  // namespace decant::log

@@ -1,0 +1,146 @@
+#include "decant/core/matrix.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+#include "decant/core/vectorised.hpp"
+
+namespace decant {
+
+Indices all_indices(Index count) {
+  Indices indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+Matrix::Matrix(Index rows, Index columns, double fill)
+    : rows_(rows), columns_(columns), values_(rows * columns, fill) {}
+
+Matrix::Matrix(Index rows, Index columns, Vector values)
+    : rows_(rows), columns_(columns), values_(std::move(values)) {
+  if (std::ssize(values_) != rows * columns) throw std::logic_error("matrix of the wrong size");
+}
+
+Vector Matrix::column(Index j) const {
+  Vector result(rows_);
+  for (Index i = 0; i < rows_; ++i) result[i] = (*this)(i, j);
+  return result;
+}
+
+Matrix Matrix::transposed() const {
+  Matrix result(columns_, rows_);
+  const Blocks strips{rows_, 8};  // one cache line of the result at a time
+  for (Index strip = 0; strip < strips.count(); ++strip) {
+    const Range range = strips[strip];
+    for (Index j = 0; j < columns_; ++j) {
+      for (Index i = range.begin; i < range.end; ++i) result(j, i) = (*this)(i, j);
+    }
+  }
+  return result;
+}
+
+Matrix Matrix::pick_rows(std::span<const Index> positions) const {
+  Matrix result(std::ssize(positions), columns_);
+  for (Index i = 0; i < result.rows(); ++i) {
+    std::ranges::copy(row(positions[i]), result.row(i).begin());
+  }
+  return result;
+}
+
+Matrix Matrix::pick_columns(std::span<const Index> positions) const {
+  Matrix result(rows_, std::ssize(positions));
+  for (Index i = 0; i < rows_; ++i) {
+    for (Index j = 0; j < result.columns(); ++j) result(i, j) = (*this)(i, positions[j]);
+  }
+  return result;
+}
+
+Matrix Matrix::part(Range rows, Range columns) const {
+  Vector values;
+  values.reserve(rows.size() * columns.size());
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    values.insert(values.end(), row(i).begin() + columns.begin, row(i).begin() + columns.end);
+  }
+  return {rows.size(), columns.size(), std::move(values)};
+}
+
+void Matrix::append_row(std::span<const double> values) {
+  if (rows_ == 0) columns_ = std::ssize(values);
+  if (std::ssize(values) != columns_) throw std::logic_error("row of the wrong size");
+  values_.insert(values_.end(), values.begin(), values.end());
+  ++rows_;
+}
+
+void Matrix::append_rows(const Matrix& other) {
+  for (Index i = 0; i < other.rows(); ++i) append_row(other.row(i));
+}
+
+Table Table::transposed() const { return {columns, rows, values.transposed()}; }
+
+Table Table::pick_rows(std::span<const Index> positions) const {
+  return {pick(rows, positions), columns, values.pick_rows(positions)};
+}
+
+Table Table::pick_columns(std::span<const Index> positions) const {
+  return {rows, pick(columns, positions), values.pick_columns(positions)};
+}
+
+DECANT_VECTORISED Matrix blank_missing(Matrix& values) {
+  Matrix measured(values.rows(), values.columns());
+  const std::span<double> all = values.values();
+  double* marks = measured.data();
+  for (size_t k = 0; k < all.size(); ++k) {
+    const bool known = std::abs(all[k]) <= std::numeric_limits<double>::max();
+    marks[k] = known ? 1.0 : 0.0;
+    all[k] = known ? all[k] : 0.0;
+  }
+  return measured;
+}
+
+DECANT_VECTORISED Matrix entrywise_product(Matrix left, const Matrix& right) {
+  std::ranges::transform(left.values(), right.values(), left.data(), std::multiplies{});
+  return left;
+}
+
+DECANT_VECTORISED double sum(std::span<const double> values) {
+  double total = 0;
+#pragma omp simd reduction(+ : total)
+  for (size_t i = 0; i < values.size(); ++i) total += values[i];
+  return total;
+}
+
+double mean(std::span<const double> values) {
+  return sum(values) / static_cast<double>(values.size());
+}
+
+DECANT_VECTORISED double dot(std::span<const double> left, std::span<const double> right) {
+  double total = 0;
+#pragma omp simd reduction(+ : total)
+  for (size_t i = 0; i < left.size(); ++i) total += left[i] * right[i];
+  return total;
+}
+
+DECANT_VECTORISED void scale(std::span<double> values, double factor) {
+  for (double& value : values) value *= factor;
+}
+
+bool any_missing(std::span<const double> values) { return std::isnan(sum(values)); }
+
+double quantile(Vector values, double share) {
+  if (values.empty()) return missing;
+  const double position = share * static_cast<double>(values.size() - 1);
+  const auto below = values.begin() + static_cast<Index>(position);
+  std::nth_element(values.begin(), below, values.end());
+  const double beyond = position - std::floor(position);
+  if (beyond == 0) return *below;
+  return *below + beyond * (*std::min_element(below + 1, values.end()) - *below);
+}
+
+Indices descending_order(std::span<const double> values) {
+  Indices order = all_indices(std::ssize(values));
+  std::ranges::stable_sort(order, [&](Index a, Index b) { return values[a] > values[b]; });
+  return order;
+}
+
+}  // namespace decant

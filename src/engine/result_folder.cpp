@@ -1,0 +1,132 @@
+#include "engine/result_folder.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include "decant/core/error.hpp"
+#include "decant/io/output.hpp"
+
+namespace decant {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* record_file = "record.json";
+
+Indices stamp_of(const Path& file) {
+  std::error_code absent;
+  return {static_cast<Index>(fs::file_size(file, absent)),
+          fs::last_write_time(file, absent).time_since_epoch().count()};
+}
+
+std::optional<Record> read_record(const Path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file).rdbuf();
+  try {
+    Record record = Record::from_json(text.str());
+    // A record must not lead to the removal of anything outside its folder.
+    std::erase_if(record.files, [](const auto& entry) { return Path(entry.first).has_parent_path(); });
+    return record;
+  } catch (const std::exception&) {
+    return {};  // without a record, the folder's files count as someone else's
+  }
+}
+
+}  // namespace
+
+ResultFolder::ResultFolder(Path path) : path_(std::move(path)) {}
+
+ResultFolder::~ResultFolder() {
+  std::error_code ignored;
+  if (lock_) {
+    fs::remove_all(staging(), ignored);
+    if (!fs::exists(hidden() / record_file, ignored)) fs::remove(hidden() / "lock", ignored);
+  }
+  for (const Path& folder : created_) fs::remove(folder, ignored);  // only if it is empty
+}
+
+std::optional<Record> ResultFolder::record() const {
+  auto moving = read_record(hidden() / "ready" / record_file);
+  return moving ? moving : read_record(hidden() / record_file);
+}
+
+std::string ResultFolder::find_altered(const Record& record) const {
+  for (const auto& [file, stamp] : record.files) {
+    if (stamp_of(path_ / file) != stamp) return file;
+  }
+  return "";
+}
+
+void ResultFolder::check_room(const std::string& step, const Names& files) const {
+  if (fs::exists(path_) && !fs::is_directory(path_)) {
+    throw InputError("{}: is a file. Give --out a folder.", path_.string());
+  }
+  const auto earlier = record();
+  if (earlier && earlier->identity.step != step && fs::exists(path_ / io::result_file)) {
+    throw InputError("{}: holds the result of '{}'. Give '{}' an --out folder of its own.",
+                     path_.string(), earlier->identity.step, step);
+  }
+  for (const std::string& file : files) {
+    if (fs::exists(fs::symlink_status(path_ / file)) && !(earlier && earlier->files.contains(file))) {
+      throw InputError("{}: was not written by this step. Move it, or choose another --out.",
+                       (path_ / file).string());
+    }
+  }
+}
+
+void ResultFolder::begin() {
+  for (Path folder = fs::absolute(hidden()); !fs::exists(folder); folder = folder.parent_path()) {
+    created_.push_back(folder);
+  }
+  try {
+    fs::create_directories(hidden());
+    lock_.emplace(hidden() / "lock", File::Mode::create);
+  } catch (const std::system_error& error) {
+    throw InputError("{}: cannot be written to ({}). Choose another --out.", path_.string(),
+                     error.code().message());
+  }
+  if (!lock_->try_lock()) {
+    lock_.reset();
+    throw InputError("{}: another decant is writing here. Wait for it, or choose another --out.",
+                     path_.string());
+  }
+  move_into_place();
+  fs::remove_all(staging());
+  fs::create_directory(staging());
+}
+
+void ResultFolder::commit(const Identity& identity) {
+  Record record{identity};
+  Names names;
+  for (const Path& file : files_under(staging())) {
+    record.files[names.emplace_back(file.filename())] = stamp_of(file);
+  }
+  check_room(identity.step, names);
+  File file(staging() / record_file, File::Mode::create);
+  file.write(0, record.to_json());
+  file.close();
+  fs::rename(staging(), hidden() / "ready");
+  move_into_place();
+}
+
+void ResultFolder::move_into_place() const {
+  const Path ready = hidden() / "ready";
+  if (const auto next = read_record(ready / record_file)) {
+    if (const auto earlier = read_record(hidden() / record_file)) {
+      fs::remove(path_ / io::result_file);
+      for (const auto& [file, stamp] : earlier->files) fs::remove(path_ / file);
+      fs::remove(hidden() / record_file);
+    }
+    for (const bool last : {false, true}) {
+      for (const auto& [file, stamp] : next->files) {
+        if ((file == io::result_file) == last && fs::exists(ready / file)) {
+          fs::rename(ready / file, path_ / file);
+        }
+      }
+    }
+    fs::rename(ready / record_file, hidden() / record_file);
+  }
+  fs::remove_all(ready);
+}
+
+}  // namespace decant

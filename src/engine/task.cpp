@@ -1,0 +1,31 @@
+#include "decant/core/error.hpp"
+#include "decant/engine/workflow.hpp"
+
+namespace decant {
+
+std::vector<Path> Job::inputs(const std::string& role) const {
+  const auto found = paths.find(role);
+  return found != paths.end() ? found->second : std::vector<Path>();
+}
+
+Task::Task(const Step& kind, std::string task_name, Path folder)
+    : step(&kind),
+      name(std::move(task_name)),
+      out(std::move(folder)),
+      settings(kind.make_settings()) {}
+
+void Task::check() const {
+  for (const Input& input : step->inputs) {
+    const auto found = inputs.find(input.name);
+    const size_t count = found != inputs.end() ? found->second.size() : 0;
+    if (count == 0 && input.required()) {
+      throw InputError("{} needs '{}'. {}", name, input.name, input.help);
+    }
+    if (count > 1 && !input.repeatable()) {
+      throw InputError("{} takes one '{}', not {}.", name, input.name, count);
+    }
+  }
+  for (const Option& option : settings.options) option.check();
+}
+
+}  // namespace decant

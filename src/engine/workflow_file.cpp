@@ -1,0 +1,177 @@
+#include <toml++/toml.h>
+
+#include "decant/core/error.hpp"
+#include "decant/core/text.hpp"
+#include "decant/engine/workflow.hpp"
+
+namespace decant {
+namespace {
+
+class WorkflowReader {
+ public:
+  WorkflowReader(const Path& file, const Steps& steps, const Path& out)
+      : file_(file), steps_(steps), out_(out) {}
+
+  Workflow read(std::optional<Index> seed) {
+    parse();
+    for (const auto& [key, node] : document_) {
+      if (key == "seed") {
+        assign({"seed", &seed_}, node);
+      } else if (key != "steps") {
+        refuse(node, fmt::format("unknown key '{}'.{}", key.str(),
+                                 suggestion(key.str(), {"steps", "seed"})));
+      }
+    }
+    seed_ = seed.value_or(seed_);
+    tables_ = document_["steps"].as_table();
+    if (tables_ == nullptr || tables_->empty()) {
+      throw InputError("{}: has no steps. Start one with a line such as [steps.fractions].",
+                       file_.string());
+    }
+    // The library sorts keys; users expect the file's own order.
+    for (const auto& [key, node] : *tables_) names_.emplace_back(key.str());
+    std::ranges::stable_sort(names_, {},
+                             [&](const auto& name) { return tables_->at(name).source().begin.line; });
+    for (const std::string& name : names_) add(name);
+    return std::move(workflow_);
+  }
+
+ private:
+  void parse() {
+    const File file(file_, File::Mode::read);
+    if (!is_regular_file(file_) || file.size() > 16 << 20) {
+      throw InputError("{}: is not a workflow. Give a TOML file of at most 16M.", file_.string());
+    }
+    std::string text(file.size(), '\0');
+    file.read(0, text);
+    try {
+      document_ = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      throw InputError("{}, line {}: {}. Workflows are written in TOML.", file_.string(),
+                       error.source().begin.line, error.description());
+    }
+  }
+
+  [[noreturn]] void refuse(const toml::node& node, std::string_view problem) const {
+    throw InputError("{}, line {}: {}", file_.string(), node.source().begin.line, problem);
+  }
+
+  template <class Work>
+  void at_line(const toml::node& node, const Work& work) const {
+    try {
+      work();
+    } catch (const InputError& error) {
+      refuse(node, error.what());
+    }
+  }
+
+  Names texts_of(const toml::node& node) const {
+    if (const auto* text = node.as_string()) return {text->get()};
+    if (const auto* flag = node.as_boolean()) return {fmt::format("{}", flag->get())};
+    if (const auto* whole = node.as_integer()) return {fmt::format("{}", whole->get())};
+    if (const auto* real = node.as_floating_point()) return {fmt::format("{}", real->get())};
+    if (!node.is_array()) refuse(node, "expected a quoted text, a number or a list of them.");
+    Names texts;
+    for (const toml::node& element : *node.as_array()) {
+      std::ranges::copy(texts_of(element), std::back_inserter(texts));
+    }
+    return texts;
+  }
+
+  void assign(const Option& option, const toml::node& node) const {
+    const std::string text = join(texts_of(node), ",");
+    at_line(node, [&] { option.assign(text); });
+  }
+
+  /// Adds the task after those that it depends on, and returns its position.
+  size_t add(const std::string& name) {
+    if (const auto done = positions_.find(name); done != positions_.end()) return done->second;
+    const toml::node& node = tables_->at(name);
+    if (const auto again = std::ranges::find(pending_, name); again != pending_.end()) {
+      refuse(node, fmt::format("these steps wait for each other: {} -> {}. Remove one of the links.",
+                               join({again, pending_.end()}, " -> "), name));
+    }
+    if (!node.is_table()) refuse(node, fmt::format("write this step as [steps.{}].", name));
+    if (name.empty() || name.starts_with('.') || name.find_first_of("/\\") != std::string::npos) {
+      refuse(node, fmt::format("{} cannot name a folder. Rename the step.", excerpt(name)));
+    }
+    pending_.push_back(name);
+    Task task(find_step(name, *node.as_table()), name, out_ / name);
+    task.seed = seed_;
+    for (const auto& [key, value] : *node.as_table()) {
+      if (key != "run") set(task, std::string(key.str()), value);
+    }
+    at_line(node, [&] { task.check(); });
+    pending_.pop_back();
+    workflow_.push_back(std::move(task));
+    return positions_[name] = workflow_.size() - 1;
+  }
+
+  const Step& find_step(const std::string& name, const toml::table& table) const {
+    const toml::node* given = table.get("run");
+    const std::string kind = given != nullptr ? join(texts_of(*given), ",") : name;
+    const auto step = std::ranges::find(steps_, kind, &Step::name);
+    if (step != steps_.end()) return *step;
+    Names known;
+    for (const Step& other : steps_) known.push_back(other.name);
+    refuse(given != nullptr ? *given : table,
+           fmt::format("there is no step {}; say what to run with run = \"...\".{}", excerpt(kind),
+                       suggestion(kind, known)));
+  }
+
+  void set(Task& task, std::string key, const toml::node& value) {
+    std::ranges::replace(key, '_', '-');
+    if (key == "seed") return assign({"seed", &task.seed}, value);
+    Names known{"run", "seed"};
+    for (const Option& option : task.settings.options) {
+      if (option.name == key) return assign(option, value);
+      known.push_back(option.name);
+    }
+    for (const Input& input : task.step->inputs) {
+      known.push_back(input.name);
+      if (input.name != key) continue;
+      for (const std::string& text : texts_of(value)) task.inputs[key].push_back(link(text, value));
+      return;
+    }
+    refuse(value, fmt::format("{} has no key {}.{}", task.step->name, excerpt(key),
+                              suggestion(key, known)));
+  }
+
+  Task::Link link(const std::string& text, const toml::node& node) {
+    if (text.empty()) refuse(node, "the path is empty. Name a file, or remove the key.");
+    if (!text.starts_with('@')) return {file_.parent_path() / text};
+    const size_t slash = text.find('/');
+    const std::string name = text.substr(1, slash - 1);
+    if (!tables_->contains(name)) {
+      refuse(node, fmt::format("no step is named {}.{}", excerpt(name), suggestion(name, names_)));
+    }
+    const size_t producer = add(name);
+    const std::string file = slash == std::string::npos ? "" : text.substr(slash + 1);
+    Names files = workflow_[producer].step->tables;
+    files.emplace_back(io::result_file);
+    if (!file.empty() && std::ranges::count(files, file) == 0) {
+      refuse(node, fmt::format("{} writes no {}.{}", name, excerpt(file), suggestion(file, files)));
+    }
+    return {file, producer};
+  }
+
+  const Path& file_;
+  const Steps& steps_;
+  const Path& out_;
+  toml::table document_;
+  const toml::table* tables_ = nullptr;
+  Index seed_ = 1;
+  Names names_;
+  Names pending_;
+  std::map<std::string, size_t> positions_;
+  Workflow workflow_;
+};
+
+}  // namespace
+
+Workflow read_workflow(const Path& file, const Steps& steps, const Path& out,
+                       std::optional<Index> seed) {
+  return WorkflowReader(file, steps, out).read(seed);
+}
+
+}  // namespace decant

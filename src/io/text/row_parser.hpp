@@ -1,0 +1,29 @@
+#pragma once
+
+#include "decant/io/matrix_file.hpp"
+#include "io/text/layout.hpp"
+
+namespace decant::io {
+
+/// What one chunk of a table holds. Its lines count from 1 within the chunk.
+struct ParsedRows {
+  Index lines = 0;
+  Index rows = 0;           ///< Wanted or not.
+  Index kept = 0;
+  Index nameless = 0;
+  Index first_nameless = 0;  ///< A line.
+  Index failed_line = 0;     ///< 0 if all is well.
+  std::string failure;       ///< The message, from after the line number.
+  std::string names;         ///< Name and alias of each kept row, each ended by '\n'.
+  
+  Vector values;
+};
+
+/// Parses whole lines, of which the first `skipped` are not rows. `text` is padded as a `Chunk` is.
+ParsedRows parse_rows(std::string_view text, Index skipped, const Layout& layout,
+                      const ReadRequest& request);
+
+/// Why `cell` was not read as a number, and what to do.
+std::string explain_bad_number(std::string_view cell);
+
+}  // namespace decant::io

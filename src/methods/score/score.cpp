@@ -1,0 +1,119 @@
+#include "decant/methods/score.hpp"
+
+#include <cmath>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "decant/linalg/weighted.hpp"
+#include "decant/numerics/dense.hpp"
+#include "decant/numerics/statistics.hpp"
+
+namespace decant::score {
+namespace {
+
+Vector measure(const Estimates& estimates, const Matrix& truth, Range samples, Range types) {
+  Vector found;
+  Vector expected;
+  Vector errors;
+  Vector covered;
+  for (Index i = samples.begin; i < samples.end; ++i) {
+    for (Index j = types.begin; j < types.end; ++j) {
+      const double error = std::abs(estimates.fractions(i, j) - truth(i, j));
+      if (std::isnan(error)) continue;
+      found.push_back(estimates.fractions(i, j));
+      expected.push_back(truth(i, j));
+      errors.push_back(error);
+      if (estimates.lower.rows() == 0) continue;
+      covered.push_back(estimates.lower(i, j) <= truth(i, j) && truth(i, j) <= estimates.upper(i, j) ? 1 : 0);
+    }
+  }
+  return {std::sqrt(dot(errors, errors) / static_cast<double>(errors.size())), mean(errors),
+          errors.empty() ? missing : correlation(found, expected), mean(covered)};
+}
+
+std::vector<int> positions_in(const Names& names, const Names& others) {
+  std::unordered_map<std::string_view, int> known;
+  for (int k = 0; k < std::ssize(others); ++k) known.emplace(others[k], k);
+  std::vector<int> positions;
+  for (const auto& name : names) positions.push_back(known.contains(name) ? known[name] : -1);
+  return positions;
+}
+
+}  // namespace
+
+Estimates regroup(const Matrix& fractions, const Matrix& information, const Indices& group_of,
+                  Index groups) {
+  const Index bounded = information.rows() > 0 ? fractions.rows() : 0;
+  Estimates result{Matrix(fractions.rows(), groups), Matrix(bounded, groups), Matrix(bounded, groups)};
+  const double reach = two_sided_quantile(0.05);
+  for (Index i = 0; i < fractions.rows(); ++i) {
+    const auto shares = result.fractions.row(i);
+    for (Index j = 0; j < fractions.columns(); ++j) {
+      if (group_of[j] >= 0) shares[group_of[j]] += fractions(i, j);
+    }
+    const double kept = sum(shares);
+    if (kept > 0) scale(shares, 1 / kept);
+    if (bounded == 0 || !(kept > 0)) continue;
+    const Matrix covariance = covariance_on_simplex(unpack(information.row(i)));
+    for (Index k = 0; k < groups; ++k) {
+      Vector slope;
+      for (const Index group : group_of) {
+        slope.push_back(group < 0 ? 0 : ((group == k ? 1 : 0) - shares[k]) / kept);
+      }
+      const double half = reach * std::sqrt(std::max(0.0, dot(slope, times(covariance, slope))));
+      result.lower(i, k) = shares[k] - half;
+      result.upper(i, k) = shares[k] + half;
+    }
+  }
+  return result;
+}
+
+Matrix compare_fractions(const Estimates& estimates, const Matrix& truth) {
+  const Range samples{0, truth.rows()};
+  const Range types{0, truth.columns()};
+  Matrix scores;
+  scores.append_row(measure(estimates, truth, samples, types));
+  for (Index j = 0; j < types.end; ++j) scores.append_row(measure(estimates, truth, samples, {j, j + 1}));
+  scores(0, 2) = mean(scores.part({1, 1 + types.end}, {2, 3}).values());
+  for (Index i = 0; i < samples.end; ++i) scores.append_row(measure(estimates, truth, {i, i + 1}, types));
+  return scores;
+}
+
+Matrix compare_edges(const EdgeList& found, const EdgeList& truth, double strong, bool direct) {
+  const std::vector<int> genes = positions_in(truth.genes, found.genes);
+  const std::vector<int> types = positions_in(truth.types, found.types);
+  using Key = std::tuple<int, int, int>;
+  std::vector<Key> claimed;
+  for (const Edge& edge : found.edges) {
+    if (edge.source != edge.target) claimed.emplace_back(edge.type, edge.source, edge.target);
+  }
+  std::ranges::sort(claimed);
+
+  enum Count { real, real_found, large, large_found };
+  Matrix counts(std::ssize(truth.types), 4);
+  for (const Edge& edge : truth.edges) {
+    const int a = genes[edge.source];
+    const int b = genes[edge.target];
+    if (a < 0 || b < 0 || a == b || edge.weight == 0 || (direct && !edge.direct)) continue;
+    const double hit =
+        std::ranges::binary_search(claimed, Key{types[edge.type], std::min(a, b), std::max(a, b)}) ? 1 : 0;
+    const auto row = counts.row(edge.type);
+    row[real] += 1;
+    row[real_found] += hit;
+    if (std::abs(edge.weight) <= strong) continue;
+    row[large] += 1;
+    row[large_found] += hit;
+  }
+  Matrix scores;
+  for (Index j = 0; j < counts.rows(); ++j) {
+    const auto total = static_cast<double>(
+        std::ranges::count(claimed, types[j], [](const Key& key) { return std::get<0>(key); }));
+    const auto row = counts.row(j);
+    scores.append_row(Vector{total, total > 0 ? 1 - row[real_found] / total : 0,
+                             row[large_found] / row[large], 2 * row[real_found] / (total + row[real])});
+  }
+  return scores;
+}
+
+}  // namespace decant::score

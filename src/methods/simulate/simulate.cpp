@@ -1,0 +1,201 @@
+#include "decant/methods/simulate.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "decant/core/random.hpp"
+#include "decant/parallel/blocked_source.hpp"
+
+namespace decant::simulate {
+namespace {
+
+constexpr Index module_size = 20;
+enum SampleColumn { batch, library, outlier };
+
+Names numbered(std::string_view stem, Index count) {
+  Names names;
+  const size_t width = std::to_string(count).size();
+  for (Index i = 1; i <= count; ++i) names.push_back(fmt::format("{}{:0{}}", stem, i, width));
+  return names;
+}
+
+/// A log-normal factor with mean one.
+double factor_of(double z, double deviation) { return std::exp(deviation * (z - deviation / 2)); }
+double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+
+class Simulator {
+ public:
+  Simulator(const Options& options, Index seed)
+      : options_(options), seed_(seed), is_rna_(options.assay == "rna") {}
+
+  Cohort draw(const Context& context) {
+    draw_profiles();
+    draw_samples();
+    const Index modules_per_block = std::clamp<Index>(4096 / options_.samples, 1, 25);
+    const Blocks blocks{options_.genes, module_size * modules_per_block};
+    SourceBuilder builder(context);
+    context.for_each(
+        blocks.count(), [&](Index block) { builder.put(block, draw_genes(blocks[block])); },
+        "simulating");
+    Indices starts;
+    for (Index block = 0; block <= blocks.count(); ++block) starts.push_back(blocks[block].begin);
+    cohort_.bulk = builder.finish(starts, cohort_.profiles.rows, cohort_.fractions.rows);
+    list_edges();
+    return std::move(cohort_);
+  }
+
+ private:
+  void draw_profiles() {
+    Table& profiles = cohort_.profiles;
+    profiles = {numbered(is_rna_ ? "gene" : "probe", options_.genes), numbered("type", options_.types),
+                Matrix(options_.genes, options_.types)};
+    for (Index g = 0; g < options_.genes; ++g) {
+      Random random(seed_, "profiles", g);
+      const double level = random.normal();
+      for (double& value : profiles.values.row(g)) {
+        value = is_rna_ ? options_.depth * factor_of(level, 1) * factor_of(random.normal(), 1)
+                        : logistic(level + 1.5 * random.normal());
+      }
+    }
+    // Markers are spread over the genes, as they would be over a real genome.
+    const Index markers = std::min(options_.markers.value_or(options_.genes), options_.genes);
+    cohort_.signature = profiles.pick_rows(draw_by_name(profiles.rows, markers, seed_, "markers"));
+  }
+
+  void draw_samples() {
+    const Names samples = numbered("sample", options_.samples);
+    cohort_.fractions = {samples, cohort_.profiles.columns, Matrix(options_.samples, options_.types)};
+    cohort_.measured = cohort_.fractions;
+    cohort_.samples = {samples, {"batch", "library", "outlier"}, Matrix(options_.samples, 3)};
+    // The largest type is nine times the smallest: with six, from 0.38 down to 0.04.
+    Vector shares;
+    for (Index j = 0; j < options_.types; ++j) {
+      shares.push_back(std::pow(9.0, -static_cast<double>(j) / std::max(1.0, static_cast<double>(options_.types) - 1)));
+    }
+    scale(shares, options_.concentration / sum(shares));
+    for (Index i = 0; i < options_.samples; ++i) {
+      Random random(seed_, "samples", i);
+      const auto truth = cohort_.fractions.values.row(i);
+      const auto measured = cohort_.measured.values.row(i);
+      for (Index j = 0; j < options_.types; ++j) {
+        truth[j] = random.gamma(shares[j]) + 1e-300;
+        measured[j] = truth[j] * factor_of(random.normal(), options_.fraction_error);
+      }
+      scale(truth, 1 / sum(truth));
+      scale(measured, 1 / sum(measured));
+      const auto facts = cohort_.samples.values.row(i);
+      facts[batch] = static_cast<double>(random.below(2));
+      facts[library] = factor_of(random.normal(), options_.library_sd);
+      facts[outlier] = random.uniform() < options_.outliers ? 1 : 0;
+    }
+  }
+
+  bool is_module(Index module, Index type) const {
+    return Random(seed_, "modules", module * options_.types + type).uniform() < options_.module_share;
+  }
+
+  Matrix draw_genes(Range genes) const {
+    Matrix values(genes.size(), options_.samples);
+    for (Index first = genes.begin; first < genes.end; first += module_size) {
+      for (Index j = 0; j < options_.types; ++j) {
+        add_type({first, std::min(genes.end, first + module_size)}, j, genes.begin, values);
+      }
+    }
+    for (Index g = genes.begin; g < genes.end; ++g) measure(g, values.row(g - genes.begin));
+    return values;
+  }
+
+  void add_type(Range genes, Index type, Index first_row, Matrix& values) const {
+    const Index module = genes.begin / module_size;
+    Random random(seed_, "expression", module * options_.types + type);
+    const double link = is_module(module, type) ? options_.correlation : 0;
+    Vector state(options_.samples);
+    for (Index g = genes.begin; g < genes.end; ++g) {
+      const double kept = g == genes.begin ? 0 : link;
+      const double fresh = std::sqrt(1 - kept * kept);
+      const double level = cohort_.profiles.values(g, type);
+      const double odds = is_rna_ ? 0 : std::log(level / (1 - level));
+      for (Index i = 0; i < options_.samples; ++i) {
+        state[i] = kept * state[i] + fresh * innovation(random);
+        values(g - first_row, i) += cohort_.fractions.values(i, type) *
+                                    (is_rna_ ? level * factor_of(state[i], options_.variation)
+                                             : logistic(odds + options_.variation * state[i]));
+      }
+    }
+  }
+
+  double innovation(Random& random) const {
+    if (!options_.tail_degrees) return random.normal();
+    const double degrees = *options_.tail_degrees;
+    const double z = random.normal();
+    return z * std::sqrt((degrees - 2) / (2 * random.gamma(degrees / 2)));
+  }
+
+  void measure(Index gene, std::span<double> values) const {
+    Random random(seed_, "measurement", gene);
+    const double batch_effect = options_.batch_sd * random.normal();
+    for (Index i = 0; i < options_.samples; ++i) {
+      const auto facts = cohort_.samples.values.row(i);
+      double shift = facts[batch] * batch_effect;
+      if (facts[outlier] > 0) shift += random.normal();
+      double& value = values[i];
+      if (is_rna_) {
+        value *= facts[library] * std::exp(shift);
+        if (options_.depth > 0) value = random.poisson(std::min(value, 1e12));
+      } else {
+        value = logistic(std::log(value / (1 - value)) + shift);
+        value += std::sqrt(value * (1 - value) / options_.depth) * random.normal();
+        value = std::round(std::clamp(value, 0.0, 1.0) * 1e6) / 1e6;
+      }
+    }
+  }
+
+  void list_edges() {
+    cohort_.edges = {cohort_.profiles.columns, cohort_.profiles.rows};
+    const double spread = options_.variation * options_.variation;
+    for (int type = 0; type < options_.types && options_.correlation != 0 && spread > 0; ++type) {
+      for (int g = 0; g < options_.genes; ++g) {
+        if (!is_module(g / module_size, type)) continue;
+        for (int other = g + 1; other < options_.genes && other % module_size != 0; ++other) {
+          const double linked = std::pow(options_.correlation, other - g);
+          cohort_.edges.edges.push_back({type, g, other, other == g + 1,
+                                         is_rna_ ? std::expm1(linked * spread) / std::expm1(spread) : linked});
+        }
+      }
+    }
+  }
+
+  const Options& options_;
+  Index seed_;
+  bool is_rna_;
+  Cohort cohort_;
+};
+
+}  // namespace
+
+OptionTable Options::table() {
+  return {
+      {"genes", &genes, "Genes or probes.", between(1, 1e7)},
+      {"samples", &samples, "Samples.", between(1, 1e7)},
+      {"types", &types, "Cell types.", between(1, 200)},
+      {"assay", &assay, "Counts or betas.", one_of({"rna", "methylation"})},
+      {"markers", &markers, "Genes in the signature; all by default.", at_least(1)},
+      {"depth", &depth, "Mean reads per gene and sample.", above(0, 1e9)},
+      {"variation", &variation, "Log standard deviation of a gene within a type.", between(0, 3)},
+      {"correlation", &correlation, "Of neighbours within a module.", between(-0.99, 0.99)},
+      {"module-share", &module_share, "Of each type's genes, the share in modules.", between(0, 1)},
+      {"concentration", &concentration, "Of the Dirichlet law of fractions.", between(0.1, 1e9)},
+      {"library-sd", &library_sd, "Log standard deviation of library sizes.", between(0, 3)},
+      {"batch-sd", &batch_sd, "Log standard deviation of a second batch's effects.", between(0, 3)},
+      {"tail-degrees", &tail_degrees, "Student-t instead of normal variation.", above(2)},
+      {"outliers", &outliers, "Share of samples with wild values.", between(0, 1)},
+      {"fraction-error", &fraction_error, "Relative error in measured.tsv.", between(0, 3)}};
+}
+
+Cohort draw(const Context& context, const Options& options, Index seed) {
+  check_options(options);
+  return Simulator(options, seed).draw(context);
+}
+
+}  // namespace decant::simulate

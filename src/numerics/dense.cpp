@@ -1,0 +1,149 @@
+#include "decant/numerics/dense.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <cmath>
+
+namespace decant {
+namespace {
+
+using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+Eigen::Map<const RowMajor> view(const Matrix& a) { return {a.data(), a.rows(), a.columns()}; }
+Eigen::Map<RowMajor> view(Matrix& a) { return {a.data(), a.rows(), a.columns()}; }
+
+/// Cholesky at unit diagonal, with the least ridge that lets it succeed.
+class ScaledCholesky {
+ public:
+  explicit ScaledCholesky(const Matrix& a) : scales_(a.rows()) {
+    for (Index i = 0; i < a.rows(); ++i) scales_[i] = a(i, i) > 0 ? 1 / std::sqrt(a(i, i)) : 1;
+    Eigen::MatrixXd scaled = scales_.asDiagonal() * view(a) * scales_.asDiagonal();
+    double ridge = 1e-13;
+    do {
+      scaled.diagonal().array() += ridge;
+      factor_.compute(scaled);
+      ridge *= 100;
+    } while (factor_.info() != Eigen::Success && ridge < 1e4);
+  }
+
+  void solve(std::span<double> b) const {
+    Eigen::Map<Eigen::VectorXd> x(b.data(), std::ssize(b));
+    x.array() *= scales_.array();
+    factor_.solveInPlace(x);
+    x.array() *= scales_.array();
+  }
+
+ Eigen::MatrixXd lower() const {
+    return scales_.cwiseInverse().asDiagonal() * Eigen::MatrixXd(factor_.matrixL());
+  }
+
+ private:
+  Eigen::VectorXd scales_;
+  Eigen::LLT<Eigen::MatrixXd> factor_;
+};
+
+/// The angle by which two factors are turned to raise the variance of their squared loadings most.
+double varimax_angle(std::span<const double> x, std::span<const double> y) {
+  double sum_u = 0;
+  double sum_v = 0;
+  double difference = 0;
+  double cross = 0;
+  for (size_t g = 0; g < x.size(); ++g) {
+    const double u = x[g] * x[g] - y[g] * y[g];
+    const double v = 2 * x[g] * y[g];
+    sum_u += u;
+    sum_v += v;
+    difference += u * u - v * v;
+    cross += 2 * u * v;
+  }
+  const auto count = static_cast<double>(x.size());
+  return std::atan2(cross - 2 * sum_u * sum_v / count,
+                    difference - (sum_u * sum_u - sum_v * sum_v) / count) /
+         4;
+}
+
+}  // namespace
+
+Vector solve_semidefinite(const Matrix& a, std::span<const double> b) {
+  Vector x(b.begin(), b.end());
+  ScaledCholesky(a).solve(x);
+  return x;
+}
+
+Matrix invert_semidefinite(const Matrix& a) {
+  const ScaledCholesky factor(a);
+  Matrix inverse(a.rows(), a.rows());
+  for (Index i = 0; i < a.rows(); ++i) {
+    inverse(i, i) = 1;
+    factor.solve(inverse.row(i));
+  }
+  return inverse;
+}
+
+Matrix cholesky_factor(const Matrix& a) {
+  Matrix lower(a.rows(), a.rows());
+  view(lower) = ScaledCholesky(a).lower();
+  return lower;
+}
+
+Matrix covariance_on_simplex(const Matrix& information) {
+  // Work with all entries but the best known one, which is then one less their sum.
+  const Index size = information.rows();
+  Index last = 0;
+  for (Index j = 0; j < size; ++j) last = information(j, j) > information(last, last) ? j : last;
+  const Indices free = indices_where(size, [&](Index j) { return j != last; });
+  Matrix reduced(size - 1, size - 1);
+  for (Index j = 0; j < size - 1; ++j) {
+    for (Index k = 0; k < size - 1; ++k) {
+      reduced(j, k) = information(free[j], free[k]) - information(free[j], last) -
+                      information(last, free[k]) + information(last, last);
+    }
+  }
+  const Matrix inverse = invert_semidefinite(reduced);
+  Matrix covariance(size, size);
+  for (Index j = 0; j < size - 1; ++j) {
+    for (Index k = 0; k < size - 1; ++k) covariance(free[j], free[k]) = inverse(j, k);
+    covariance(free[j], last) = covariance(last, free[j]) = -sum(inverse.row(j));
+  }
+  covariance(last, last) = sum(inverse.values());
+  return covariance;
+}
+
+Spectrum symmetric_spectrum(const Matrix& a) {
+  Spectrum spectrum{Vector(a.rows()), Matrix(a.rows(), a.rows())};
+  if (a.rows() == 0) return spectrum;
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(view(a));
+  for (Index i = 0; i < a.rows(); ++i) {
+    spectrum.values[i] = solver.eigenvalues()[a.rows() - 1 - i];
+    view(spectrum.vectors).row(i) = solver.eigenvectors().col(a.rows() - 1 - i);
+  }
+  return spectrum;
+}
+
+Vector times(const Matrix& a, std::span<const double> x) {
+  Vector result(a.rows());
+  for (Index i = 0; i < a.rows(); ++i) result[i] = dot(a.row(i), x);
+  return result;
+}
+
+Matrix rotate_to_simple_structure(Matrix& loadings) {
+  const Index factors = loadings.rows();
+  Matrix rotation(factors, factors);
+  view(rotation).setIdentity();
+  double largest = 1;
+  for (int sweep = 0; sweep < 30 && largest > 1e-3; ++sweep) {
+    largest = 0;
+    for (Index a = 0; a < factors; ++a) {
+      for (Index b = a + 1; b < factors; ++b) {
+        const double angle = varimax_angle(loadings.row(a), loadings.row(b));
+        largest = std::max(largest, std::abs(angle));
+        const Eigen::JacobiRotation<double> turn(std::cos(angle), std::sin(angle));
+        view(loadings).applyOnTheLeft(a, b, turn);
+        view(rotation).applyOnTheLeft(a, b, turn);
+      }
+    }
+  }
+  return rotation;
+}
+
+}  // namespace decant

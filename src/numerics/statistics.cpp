@@ -1,0 +1,65 @@
+#include "decant/numerics/statistics.hpp"
+
+#include <boost/math/distributions/students_t.hpp>
+#include <boost/math/special_functions/erf.hpp>
+#include <cmath>
+#include <numbers>
+
+namespace decant {
+namespace {
+
+Vector centred(std::span<const double> values) {
+  Vector result(values.begin(), values.end());
+  const double centre = mean(values);
+  for (double& value : result) value -= centre;
+  return result;
+}
+
+}  // namespace
+
+double two_sided_tail(double z) { return std::erfc(std::abs(z) / std::numbers::sqrt2); }
+
+double two_sided_quantile(double chance) {
+  return std::numbers::sqrt2 * boost::math::erfc_inv(chance);
+}
+
+double two_sided_t_quantile(double chance, double degrees_of_freedom) {
+  return -boost::math::quantile(boost::math::students_t(degrees_of_freedom), chance / 2);
+}
+
+double truncated_normal_mean(double centre, double deviation, double lowest, double highest) {
+  // Mirror the problem so that the nearer bound is the upper one.
+  const double sign = centre - lowest < highest - centre ? -1 : 1;
+  const double top = sign > 0 ? highest : -lowest;
+  const double upper = (top - sign * centre) / deviation;
+  const double lower = upper - (highest - lowest) / deviation;
+  if (upper < -30) return sign * std::max(top - (highest - lowest) / 2, top + deviation / upper);
+  const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; };
+  const auto density = [](double z) {
+    return std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  };
+  return centre +
+         sign * deviation * (density(lower) - density(upper)) / (below(upper) - below(lower));
+}
+
+double standard_deviation(std::span<const double> values) {
+  if (values.size() < 2) return 0;
+  const Vector offsets = centred(values);
+  return std::sqrt(dot(offsets, offsets) / static_cast<double>(values.size() - 1));
+}
+
+double correlation(std::span<const double> left, std::span<const double> right) {
+  constexpr double constant = 1e-8;
+  if (standard_deviation(left) < constant || standard_deviation(right) < constant) return 0;
+  const Vector x = centred(left);
+  const Vector y = centred(right);
+  return dot(x, y) / std::sqrt(dot(x, x) * dot(y, y));
+}
+
+double robust_deviation(Vector values) {
+  const double centre = quantile(values, 0.5);
+  for (double& value : values) value = std::abs(value - centre);
+  return 1.4826 * quantile(std::move(values), 0.5);
+}
+
+}  // namespace decant

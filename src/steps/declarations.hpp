@@ -1,0 +1,27 @@
+#pragma once
+
+#include "decant/core/edges.hpp"
+#include "decant/engine/step.hpp"
+#include "decant/io/bulk.hpp"
+
+namespace decant::steps {
+
+Step import_step();
+Step fractions_step();
+Step networks_step();
+Step simulate_step();
+Step score_step();
+
+/// The inputs of every step that reads a cohort, followed by `others`.
+std::vector<Input> with_bulk_inputs(std::vector<Input> others);
+io::BulkRequest bulk_request(const Job& job, const io::BulkOptions& options);
+
+void write_modules(io::Output& output, const EdgeList& network);
+
+OptionTable concatenate(std::initializer_list<OptionTable> tables);
+
+/// For each of `samples`, its position among the `others` of `file`, or -1. Lists those that have
+/// none, and throws InputError if that is all of them.
+Indices join_samples_by_name(const Names& samples, const Names& others, const Path& file);
+
+}  // namespace decant::steps

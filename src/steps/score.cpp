@@ -1,0 +1,143 @@
+#include "decant/methods/score.hpp"
+
+#include <cmath>
+
+#include "decant/core/error.hpp"
+#include "decant/core/log.hpp"
+#include "decant/core/text.hpp"
+#include "decant/io/edges.hpp"
+#include "decant/io/matching.hpp"
+#include "decant/io/result.hpp"
+#include "decant/io/tables.hpp"
+#include "steps/declarations.hpp"
+
+namespace decant::steps {
+namespace {
+
+struct Options {
+  double strong = 0.3;
+
+  OptionTable table() {
+    return {{"strong", &strong, "Power counts the true correlations above this.", between(0, 1)}};
+  }
+};
+
+void write_scores(io::Output& output, std::vector<io::Column> columns, const Matrix& keys,
+                  const Names& measures, const Matrix& scores) {
+  for (const auto& measure : measures) columns.push_back({measure});
+  Matrix rows;
+  for (Index i = 0; i < scores.rows(); ++i) {
+    Vector row(keys.row(i).begin(), keys.row(i).end());
+    row.insert(row.end(), scores.row(i).begin(), scores.row(i).end());
+    rows.append_row(row);
+  }
+  output.records("scores", std::move(columns), rows);
+}
+
+/// For each estimated type, the column of `truth` that it counts toward, or -1.
+Indices columns_in_truth(const Job& job, const Names& types, Table& truth) {
+  io::Grouping grouping{types, all_indices(std::ssize(types))};
+  if (job.has("groups")) {
+    grouping = io::read_grouping(job.input("groups"), types);
+    if (io::count_matched(io::match_names(truth.columns, types)) == std::ssize(truth.columns) &&
+        truth.columns.size() == types.size()) {
+      truth = io::read_grouping(job.input("groups"), truth.columns).sum(truth);
+    }
+  }
+  const Indices found = io::match_names(truth.columns, grouping.groups, "type");
+  if (const auto absent = std::ranges::find(found, -1); absent != found.end()) {
+    throw InputError("{}: the fractions have no type {}; they have {}. Give --groups to sum them.",
+                     job.input("truth").string(), excerpt(truth.columns[absent - found.begin()]),
+                     list_some(grouping.groups));
+  }
+  return pick(io::match_names(grouping.groups, truth.columns), grouping.group_of);
+}
+
+void score_fractions(const Job& job) {
+  const Path path = job.input("fractions");
+  const Table estimated = io::FractionsFile(job.context, path).by_sample({});
+  Table truth = io::FractionsFile(job.context, job.input("truth")).by_sample(estimated.rows);
+  const Indices rows = join_samples_by_name(estimated.rows, truth.rows, job.input("truth"));
+  const Indices kept = indices_where(std::ssize(rows), [&](Index i) { return rows[i] >= 0; });
+  truth = truth.pick_rows(pick(rows, kept));
+  const Indices columns = columns_in_truth(job, estimated.columns, truth);
+  const Index types = truth.values.columns();
+  for (Index i = 0; i < truth.values.rows(); ++i) {
+    const double total = sum(truth.values.row(i));
+    if (total > 0) scale(truth.values.row(i), 1 / total);
+  }
+
+  Matrix information;
+  if (io::Result::exists(path) && io::Result(path).has("evidence")) {
+    information = io::Result(path).table("evidence/information").values.pick_rows(kept);
+  }
+  score::Estimates estimates = score::regroup(estimated.values.pick_rows(kept), information, columns, types);
+  if (information.rows() > 0 && std::ssize(columns) == types) {
+    const Indices order = io::match_names(truth.columns, estimated.columns);
+    if (io::count_matched(order) == types) {  // nothing was summed: judge the intervals as written
+      estimates.lower = io::Result(path).table("lower").values.pick_rows(kept).pick_columns(order);
+      estimates.upper = io::Result(path).table("upper").values.pick_rows(kept).pick_columns(order);
+    }
+  }
+  const Matrix scores = score::compare_fractions(estimates, truth.values);
+
+  Names names{"all"};
+  names.insert(names.end(), truth.columns.begin(), truth.columns.end());
+  for (const Index i : kept) names.push_back(estimated.rows[i]);
+  Matrix keys;
+  for (Index k = 0; k < scores.rows(); ++k) {
+    keys.append_row(Vector{k == 0 ? 0.0 : k <= types ? 1.0 : 2.0, static_cast<double>(k)});
+  }
+  write_scores(job.output, {{"scope", Names{"all", "type", "sample"}}, {"name", names}}, keys,
+               score::fraction_measures, scores);
+  log::notice("fractions: RMSE {:.4f}, mean absolute error {:.4f}, mean correlation by type {:.3f}{}",
+              scores(0, 0), scores(0, 1), scores(0, 2),
+              std::isnan(scores(0, 3)) ? "" : fmt::format(", 95% intervals cover {:.1f}%", 100 * scores(0, 3)));
+}
+
+void score_edges(const Job& job, const Options& options) {
+  io::EdgeFile found = io::read_edges(job.input("edges"));
+  const EdgeList truth = io::read_edges(job.input("truth")).list;
+  if (!found.list.types.empty() &&
+      io::count_matched(io::match_names(truth.types, found.list.types)) == 0) {
+    throw InputError("{}: has none of the types {}. Use the same names in both.",
+                     job.input("truth").string(), list_some(found.list.types));
+  }
+  if (!found.lists_all_genes) {
+    const Indices known = io::match_names(truth.genes, found.list.genes);
+    for (size_t g = 0; g < known.size(); ++g) {
+      if (known[g] < 0) found.list.genes.push_back(truth.genes[g]);
+    }
+  }
+  const Matrix scores = score::compare_edges(found.list, truth, options.strong, found.partial);
+  Matrix keys(scores.rows(), 1);
+  for (Index j = 0; j < scores.rows(); ++j) {
+    keys(j, 0) = static_cast<double>(j);
+    log::notice("{}: {} {}edges, {:.1f}% false, power {:.2f}, F1 {:.2f}", truth.types[j], scores(j, 0),
+                found.partial ? "direct " : "", 100 * scores(j, 1), scores(j, 2), scores(j, 3));
+  }
+  write_scores(job.output, {{"type", truth.types}}, keys, score::edge_measures, scores);
+}
+
+void run(const Job& job, const Options& options) {
+  if (job.has("fractions") == job.has("edges")) {
+    throw InputError("score compares one thing with the truth. Give either 'fractions' or 'edges'.");
+  }
+  job.has("fractions") ? score_fractions(job) : score_edges(job, options);
+}
+
+}  // namespace
+
+Step score_step() {
+  constexpr auto optional = Input::Count::optional;
+  return make_step({.name = "score",
+                    .summary = "Compare fractions or edges with a known truth.",
+                    .inputs = {{"fractions", "Estimated fractions.", optional},
+                               {"edges", "Estimated edges, from networks or precision.", optional},
+                               {"truth", "True fractions or edges, or a folder from simulate."},
+                               {"groups", "A table of type and group; types are summed first.", optional}},
+                    .tables = {"scores.tsv"}},
+                   run);
+}
+
+}  // namespace decant::steps
