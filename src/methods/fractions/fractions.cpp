@@ -6,6 +6,7 @@
 #include "decant/core/text.hpp"
 #include "decant/numerics/statistics.hpp"
 #include "methods/fractions/evidence.hpp"
+#include "methods/fractions/markers.hpp"
 #include "methods/fractions/noise_weights.hpp"
 
 namespace decant::fractions {
@@ -33,13 +34,36 @@ Estimator prepare(const Context& context, const Problem& problem, const Options&
           }};
 }
 
+Result fit_samples(const Context& context, const Problem& problem, const Options& options) {
+  const Index features = problem.signature.rows();
+  const Index types = problem.signature.columns();
+  const Design design(problem.signature.transposed());
+  const Estimator estimator = prepare(context, problem, options, design);
+
+  // Samples are read many at a time, and fitted few enough at a time to stay in cache.
+  const Blocks blocks{problem.bulk.sample_count(), features <= 1 << 14 ? 64 : 16};
+  const auto fit_block = [&](Index block) {
+    const Matrix samples = problem.bulk.read_samples(blocks[block]).transposed();
+    const Blocks batches{samples.rows(), 16};
+    Matrix summaries;
+    for (Index k = 0; k < batches.count(); ++k) {
+      Batch batch(samples.part(batches[k], {0, features}), types);
+      estimator.fit(batch);
+      summaries.append_rows(summarise(batch, design, estimator.total));
+    }
+    return summaries;
+  };
+  return result_from(
+      context.gather_rows(blocks.count(), summary_width(types), fit_block, "fitting samples"), types);
+}
+
 }  // namespace
 
 OptionTable Options::table() {
   return {{"method", &method, "How to fit each sample; see docs/fractions.md.",
            one_of({"auto", "nnls", "simplex"})},
           {"cohort-weights", &cohort_weights,
-           "With auto and 20 samples or more, learn each feature's noise from the cohort. With "
+           "With auto, learn from the cohort which features to trust. With "
            "false, a sample's result does not depend on the other samples."}};
 }
 
@@ -63,24 +87,12 @@ Result fit(const Context& context, const Problem& problem, const Options& option
     throw InputError("bulk and reference share {}, too few for {}. Check the names, or give a --gene-map.",
                      count_of(features, "feature"), count_of(types, "type"));
   }
-  const Design design(problem.signature.transposed());
-  const Estimator estimator = prepare(context, problem, options, design);
-
-  // Samples are read many at a time, and fitted few enough at a time to stay in cache.
-  const Blocks blocks{problem.bulk.sample_count(), features <= 1 << 14 ? 128 : 16};
-  const auto fit_block = [&](Index block) {
-    const Matrix samples = problem.bulk.read_samples(blocks[block]).transposed();
-    const Blocks batches{samples.rows(), 16};
-    Matrix summaries;
-    for (Index k = 0; k < batches.count(); ++k) {
-      Batch batch(samples.part(batches[k], {0, features}), types);
-      estimator.fit(batch);
-      summaries.append_rows(summarise(batch, design, estimator.total));
-    }
-    return summaries;
-  };
-  return result_from(
-      context.gather_rows(blocks.count(), summary_width(types), fit_block, "fitting samples"), types);
+  if (options.method != "auto") return fit_samples(context, problem, options);
+  const Indices used = choose_features(context, problem, options.cohort_weights);
+  const SourcePtr whole(SourcePtr(), &problem.bulk);  // borrowed, not owned
+  return fit_samples(context,
+                     {*pick_features(whole, used), problem.signature.pick_rows(used), problem.assay, problem.seed},
+                     options);
 }
 
 std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {

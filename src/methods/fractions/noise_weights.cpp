@@ -3,10 +3,11 @@
 #include <array>
 #include <cmath>
 
-#include "decant/core/random.hpp"
+
 #include "decant/core/vectorised.hpp"
 #include "decant/numerics/constrained.hpp"
 #include "decant/numerics/dense.hpp"
+#include "methods/fractions/drawn_samples.hpp"
 
 namespace decant::fractions {
 namespace {
@@ -173,18 +174,18 @@ class NoiseWeightedFit {
   Indices active_;
 };
 
-/// Adds each feature's squared standardised residuals to `sums`, and their number to `counts`.
-void add_residuals(const Batch& batch, const Design& design, std::span<double> sums,
-                   std::span<double> counts) {
+/// Adds three sums per feature: its standardised residuals, their squares and their number.
+void add_residuals(const Batch& batch, const Design& design, std::span<double> sums) {
   const Matrix fitted = design.fitted(batch.coefficients);
   const Matrix leverage = leverages(batch, design);
   for (Index i = 0; i < batch.size(); ++i) {
     if (!batch.is_usable(i)) continue;
     for (Index g = 0; g < fitted.columns(); ++g) {
-      const double residual = batch.values(i, g) - fitted(i, g);
-      sums[g] += batch.weights(i, g) * residual * residual;
+      const double z = std::sqrt(batch.weights(i, g)) * (batch.values(i, g) - fitted(i, g));
+      sums[3 * g] += z;
+      sums[3 * g + 1] += z * z;
       // A feature that pulls the fit toward itself would otherwise gain weight without end.
-      counts[g] += batch.measured(i, g) * std::max(0.0, 1 - leverage(i, g));
+      sums[3 * g + 2] += batch.measured(i, g) * std::max(0.0, 1 - leverage(i, g));
     }
   }
 }
@@ -203,25 +204,23 @@ Vector learn_noise_factors(const Context& context, const Problem& problem, const
   Vector factors(features, 1.0);
   if (problem.bulk.sample_count() < fewest_samples) return factors;
 
-  const Index affordable = std::max(fewest_samples, (Index{1} << 24) / features);
-  const Indices drawn = draw_by_name(problem.bulk.samples(), std::min(most_samples, affordable),
-                                     problem.seed, "noise factors");
-  const Blocks blocks{std::ssize(drawn), 16};
-  std::vector<Matrix> held(blocks.count());
-  context.for_each(blocks.count(), [&](Index block) {
-    for (Index k = blocks[block].begin; k < blocks[block].end; ++k) {
-      held[block].append_row(problem.bulk.read_samples({drawn[k], drawn[k] + 1}).values());
-    }
-  });
+  const std::vector<Matrix> held = draw_samples(context, problem, most_samples);
   for (int round = 0; round < 3; ++round) {
-    const Vector sums = context.sum(blocks.count(), 2 * features, [&](Index block, auto own) {
+    const Vector sums = context.sum(std::ssize(held), 3 * features, [&](Index block, auto own) {
       Batch batch(held[block], design.size());
       fit_noise_weighted(batch, design, problem.assay, factors);
-      add_residuals(batch, design, own.first(features), own.last(features));
+      add_residuals(batch, design, own);
     });
+    // A feature's steady offset from the reference is shared out among all features. Held against
+    // the feature itself, it would reward whichever ones agree with a fit that is already wrong.
+    Vector offsets(features);
     for (Index g = 0; g < features; ++g) {
-      factors[g] = (factors[g] * sums[g] + prior_samples) / (sums[features + g] + prior_samples);
+      const auto [total, squares, count] = std::tie(sums[3 * g], sums[3 * g + 1], sums[3 * g + 2]);
+      const double steady = std::min(squares, total * total / std::max(1.0, count));
+      offsets[g] = factors[g] * steady / std::max(1.0, count);
+      factors[g] = (factors[g] * (squares - steady) + prior_samples) / (count + prior_samples);
     }
+    for (const double shared = mean(offsets); double& factor : factors) factor += shared;
   }
   return factors;
 }

@@ -35,12 +35,13 @@ void Collector::offer(Index channel, const Finding& finding) {
   if (size >= floors_[channel]) findings_[channel].push_back(finding);
 }
 
-Discoveries discover(const Context& context, const Indices& positions, Index channels, double fdr,
+Discoveries discover(const Context& context, const Indices& positions, Index channels, Level level,
                      const std::function<void(Index, Collector&)>& scan, std::string_view label) {
   const double pairs = Tiling(std::ssize(positions)).pairs();
-  const Index first = bin_of(two_sided_quantile(fdr));
+  const double fdr = level.fdr;
+  const Index first = bin_of(two_sided_quantile(fdr * level.most_passing));
   // The cut is known only at the end. Keep enough that one pass is nearly always all it takes.
-  const double keep_share = std::min(fdr, 2e6 / (pairs * static_cast<double>(channels)));
+  const double keep_share = std::min(fdr * level.most_passing, 2e6 / (pairs * static_cast<double>(channels)));
   Vector floors(channels, edge_of(bin_of(two_sided_quantile(fdr == 1 ? 1 : keep_share))));
   Indices counts;
   std::mutex mutex;

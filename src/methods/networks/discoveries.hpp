@@ -30,9 +30,16 @@ struct Discoveries {
   Vector thresholds;
 };
 
+/// How many false edges to accept, and a bound on the share of pairs that can pass: knowing one
+/// saves counting the many pairs with middling z-scores.
+struct Level {
+  double fdr = 0;
+  double most_passing = 1;
+};
+
 /// Runs `scan` on every tile. The p-values are too many to sort, so they are counted in a fine
 /// histogram, which can only raise a q-value, and by under 2%. Collective.
-Discoveries discover(const Context& context, const Indices& positions, Index channels, double fdr,
+Discoveries discover(const Context& context, const Indices& positions, Index channels, Level level,
                      const std::function<void(Index tile, Collector&)>& scan, std::string_view label);
 
 }  // namespace decant::networks

@@ -45,6 +45,9 @@ struct SolvedPairs {
   const T* negated_total() const { return at(types, types); }
   const T* at(Index j, Index k) const { return &values[packed_index(j, k) * lanes]; }
 
+  /// A bit for each pair whose squared z-score reaches `least`, or is NaN, in one of the types.
+  std::uint64_t notable(Range among, T least) const;
+
   Index types = 0;
   Index source = 0;
   Index first_target = 0;
@@ -65,6 +68,10 @@ class PairRegression {
     std::vector<T> weights;
   };
 
+  /// What is stored of a panel. With a basis, `features` are the weights in it, and `misfits` say
+  /// how much of each gene's weights it misses.
+  enum Part { signal, weights, features, misfits, part_count };
+
   /// Walks through one tile.
   class Cursor {
    public:
@@ -73,22 +80,26 @@ class PairRegression {
     const SolvedPairs<T>* next();
 
    private:
+    /// `side` is 0 for the sources and 1 for the targets.
+    const T* view(size_t side, Part part);
     void multiply_strip();
+    void load_lanes();
+    void redo_doubtful_lanes();
     void multiply_exactly(const std::vector<T>& predictors, const T* sources, const T* targets,
                           T* sums);
 
     const PairRegression& regression_;
     Range sources_;
     Range targets_;
-    std::array<std::vector<T>, 4> buffers_;
-    std::array<const T*, 2> signals_{};
-    std::array<const T*, 2> weights_{};
+    std::array<std::vector<T>, 2 * part_count> buffers_;
+    std::array<const T*, 2 * part_count> views_{};
     Range strip_;
     Range columns_;
     Index row_ = 0;
     Index column_ = 0;
     std::vector<T> stacked_;
     std::vector<T> sums_;
+    std::vector<T> gathered_;
     SolvedPairs<T> solved_;
   };
 
@@ -99,10 +110,11 @@ class PairRegression {
   /// Any thread may put any panel, once.
   void put(Index panel, Panel values);
   /// Collective.
-  void publish() { store_.publish(2 * tiling_.panels().count()); }
+  void publish() { store_.publish(part_count * tiling_.panels().count()); }
 
  private:
-  Index weight_length() const { return basis_.rank > 0 ? basis_.rank * packed_size(types_) : samples_; }
+  Index feature_length() const { return basis_.rank * packed_size(types_); }
+  void put_features(Index panel, const std::vector<float>& gene_weights);
 
   Index types_;
   Index samples_;

@@ -71,7 +71,7 @@ Discoveries compare_types(const Context& context, const Cohort& cohort, const Op
       }
     }
   };
-  return discover(context, cohort.fitted, 1, options.fdr, scan, "comparing types");
+  return discover(context, cohort.fitted, 1, {options.fdr}, scan, "comparing types");
 }
 
 Discoveries compare_groups(const Context& context, const Cohort& cohort, const Options& options,
@@ -97,7 +97,7 @@ Discoveries compare_groups(const Context& context, const Cohort& cohort, const O
       }
     }
   };
-  return discover(context, cohort.fitted, std::ssize(cohort.types), options.fdr, scan, "comparing groups");
+  return discover(context, cohort.fitted, std::ssize(cohort.types), {options.fdr}, scan, "comparing groups");
 }
 
 std::shared_ptr<PairStore> as_differences(const Discoveries& found, double fdr) {
@@ -145,8 +145,11 @@ Estimates fit_tested(const Context& context, const Cohort& cohort, const Options
   const std::array<Index, 2> compared = types_to_compare(cohort, options.compare_types);
   const Samples samples = calibrate(context, cohort);
   auto network = fit_network(context, cohort, options, samples, all_indices(samples.count()));
+  // The pilot is a fair draw only from all genes; a chosen few may be far more densely linked.
+  const bool is_whole = cohort.fitted.size() == cohort.usable.size() && cohort.usable.size() > 2000;
+  const double most_passing = is_whole ? std::min(1.0, 2 * network->share_below(options.fdr) + 0.02) : 1;
   const Discoveries found = discover(
-      context, cohort.fitted, types, options.fdr,
+      context, cohort.fitted, types, {options.fdr, most_passing},
       [&](Index tile, Collector& collector) { network->scan(tile, collector); }, "testing pairs");
   found.store->describe_with([q_of = found.q, fdr = options.fdr, least = options.threshold.value_or(0)](
                                  Index type, const Finding& finding, Vector& record) {

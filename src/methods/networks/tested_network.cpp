@@ -46,19 +46,6 @@ void shuffle_measured(std::span<double> z, std::span<const double> measured, Ran
   for (size_t k = 0; k < known.size(); ++k) z[known[k]] = values[k];
 }
 
-/// A bit for each lane whose plain z-score, squared, reaches `least`.
-DECANT_VECTORISED std::uint64_t promising(const float* estimates, const float* negated_variances, float least) {
-  std::array<std::uint8_t, SolvedPairs<float>::lanes> flags{};
-  for (size_t lane = 0; lane < flags.size(); ++lane) {
-    flags[lane] = estimates[lane] * estimates[lane] >= -least * negated_variances[lane] ? 1 : 0;
-  }
-  std::uint64_t bits = 0;
-  const auto words = std::bit_cast<std::array<std::uint64_t, 8>>(flags);
-  // The product gathers the low bit of each byte into the top byte.
-  for (size_t word = 0; word < words.size(); ++word) bits |= (words[word] * 0x0102040810204080 >> 56) << (8 * word);
-  return bits;
-}
-
 }  // namespace
 
 TestedNetwork::TestedNetwork(const Context& context, const SourcePtr& genes, const SourcePtr& pilot_genes,
@@ -192,10 +179,21 @@ void TestedNetwork::measure_null(const Context& context, const Standardised& pil
   for (Index j = 0; j < types_; ++j) {
     const double chance = 1.17 / std::sqrt(static_cast<double>(sizes[j].size()));  // the median's error
     const double width = quantile(sizes[j], 0.5) / two_sided_quantile(0.5);
-    if (std::getenv("DBG")) fprintf(stderr, "type %ld width %g tail %g %g\n", j, width, tails_.skew[j], tails_.kurtosis[j]);
+    
     if (pilot.signal.rows() >= fewest_genes && width - chance > 1) inflation_[j] = width - chance;
     typical_errors_.push_back(quantile(errors[j], 0.5) * inflation_[j]);
   }
+  pilot_sizes_ = std::move(sizes);
+}
+
+double TestedNetwork::share_below(double chance) const {
+  const double least = two_sided_quantile(chance);
+  double share = 0;
+  for (const Vector& sizes : pilot_sizes_) {
+    const auto beyond = std::ranges::count_if(sizes, [&](double size) { return size >= least; });
+    share = std::max(share, static_cast<double>(beyond + 1) / static_cast<double>(sizes.size() + 1));
+  }
+  return share;
 }
 
 PairTest TestedNetwork::test(const Solved& pairs, Index type, Index lane) const {
@@ -224,10 +222,10 @@ void TestedNetwork::scan(Index tile, Collector& collector) const {
   const float least = collector.least() * collector.least() * variance_factor_ * 0.999F;
   while (const Solved* pairs = cursor.next()) {
     for (Index j = 0; j < types_; ++j) {
-      for (auto lanes = promising(pairs->estimate(j), pairs->negated_inverse(j, j), least); lanes != 0;
+      for (auto lanes = pairs->notable({j, j + 1}, least); lanes != 0;
            lanes &= lanes - 1) {
         const int lane = std::countr_zero(lanes);
-        if (lane < pairs->valid.begin || lane >= pairs->valid.end) continue;
+        
         const PairTest result = test(*pairs, j, lane);
         collector.offer(j, {static_cast<int>(pairs->source), static_cast<int>(pairs->first_target + lane),
                             result.correlation, result.error, result.z, 0});

@@ -38,6 +38,9 @@ class TestedNetwork {
   /// The median standard error of a correlation.
   double typical_error(Index type) const { return typical_errors_[type]; }
 
+ /// The largest share, in any type, of the pilot's pairs with a p-value below `chance`.
+  double share_below(double chance) const;
+
  private:
   /// Per gene, in the units of the pair regression.
   struct Shapes {
@@ -65,6 +68,7 @@ class TestedNetwork {
   TailFactors tails_;
   Vector inflation_;
   Vector typical_errors_;
+  std::vector<Vector> pilot_sizes_;  // |z| per type
   GeneFits fits_;
   Shapes shapes_;
   std::unique_ptr<PairRegression<float>> regression_;

@@ -89,7 +89,8 @@ WeightBasis learn_weight_basis(const Context& context, const Matrix& squares, co
     };
     WeightBasis basis{rank, context.gather(context.map(pairs.rows(), learn_plane))};
     const double found = leakage(context, design, weights.part({learners, weights.rows()}, {0, samples}), basis);
-    if (std::getenv("DBG")) fprintf(stderr, "rank %ld leak %g allowed %g\n", rank, found, allowed);
+    
+    
     if (found < allowed) return basis;
   }
   return {};
