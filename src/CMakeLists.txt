@@ -5,7 +5,7 @@ set_source_files_properties(core/version.cpp PROPERTIES
 
 decant_module(parallel USES core PRIVATE MPI::MPI_CXX Threads::Threads)
 decant_module(numerics USES core PRIVATE Eigen3::Eigen Boost::headers)
-decant_module(linalg USES parallel PRIVATE PkgConfig::openblas)
+decant_module(linalg USES parallel PRIVATE PkgConfig::openblas ${SCALAPACK_LIBRARY} MPI::MPI_CXX)
 decant_module(io USES parallel EXCLUDE "/io/formats/readers/"
   PRIVATE HDF5::HDF5 MPI::MPI_CXX FastFloat::fast_float PkgConfig::isal PkgConfig::zstd)
 
@@ -18,11 +18,12 @@ add_dependencies(decant_io decant_readers)
 
 decant_module(fractions DIRECTORY methods/fractions USES numerics linalg)
 decant_module(networks DIRECTORY methods/networks USES numerics linalg)
+decant_module(precision DIRECTORY methods/precision USES numerics linalg)
 decant_module(simulate DIRECTORY methods/simulate USES parallel)
 decant_module(score DIRECTORY methods/score USES numerics linalg)
 
 decant_module(engine USES io PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-decant_module(steps USES engine fractions networks simulate score)
+decant_module(steps USES engine fractions networks precision simulate score)
 
 add_executable(decant cli/main.cpp)
 target_link_libraries(decant PRIVATE decant::steps CLI11::CLI11)

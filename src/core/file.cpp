@@ -81,4 +81,14 @@ std::vector<Path> files_under(const Path& folder) {
   return files;
 }
 
+Path find_table(const Path& folder, const std::string& name) {
+  for (const char* format : {".tsv", ".csv", ".txt"}) {
+    for (const char* compression : {"", ".gz", ".zst"}) {
+      Path file = folder / fmt::format("{}{}{}", name, format, compression);
+      if (std::error_code absent; is_regular_file(file, absent)) return file;
+    }
+  }
+  return {};
+}
+
 }  // namespace decant

@@ -125,6 +125,10 @@ DECANT_VECTORISED void scale(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }
 
+DECANT_VECTORISED void add_scaled(std::span<double> values, std::span<const double> added, double factor) {
+  for (size_t i = 0; i < values.size(); ++i) values[i] += factor * added[i];
+}
+
 bool any_missing(std::span<const double> values) { return std::isnan(sum(values)); }
 
 double quantile(Vector values, double share) {

@@ -6,6 +6,7 @@
 #include "decant/core/text.hpp"
 #include "decant/engine/workflow.hpp"
 #include "engine/content_hash.hpp"
+#include "engine/loop.hpp"
 #include "engine/result_folder.hpp"
 
 namespace decant {
@@ -50,6 +51,10 @@ void check_all(const Workflow& workflow) {
       }
     }
     ResultFolder(task.out).check_room(task.step->name, outputs_of(*task.step));
+    if (!task.shortcut.empty() && fs::exists(task.shortcut) && !fs::is_symlink(task.shortcut)) {
+      throw InputError("{}: is in the way of the link to the loop's last round. Move it, or choose another --out.",
+                       task.shortcut.string());
+    }
   }
 }
 
@@ -58,7 +63,9 @@ std::vector<Identity> identify(const Context& context, const Workflow& workflow)
   std::map<Path, std::string> hashes;
   const auto hash_of = [&](const Task::Link& link) {
     if (link.producer) {
-      const std::string result = identities[*link.producer].digest();
+      std::string result = identities[*link.producer].digest();
+      // Which round a loop ends with depends on its tolerance.
+      if (const auto& repeat = workflow[*link.producer].repeat) result = digest(fmt::format("{} {}", result, repeat->tolerance));
       return link.path.empty() ? result : digest(result + link.path.string());
     }
     const auto [entry, fresh] = hashes.try_emplace(link.path);
@@ -95,15 +102,15 @@ std::string reason_to_run(const Context& context, const Task& task, const Identi
   });
 }
 
-void execute(const Context& given, const Workflow& workflow, const Task& task,
+/// `folders` says where each earlier task's result is.
+void execute(const Context& given, const std::vector<Path>& folders, const Task& task,
              const Identity& identity) {
   InputPaths paths;
   std::map<std::string, Names> shown;
   for (const auto& [role, links] : task.inputs) {
     for (const auto& [path, producer] : links) {
       const Path full = !producer      ? path
-                        : path.empty() ? workflow[*producer].out
-                                       : workflow[*producer].out / path;
+                        : path.empty() ? folders[*producer] : folders[*producer] / path;
       paths[role].push_back(full);
       shown[role].push_back(full.string());
     }
@@ -139,8 +146,14 @@ void execute(const Context& given, const Workflow& workflow, const Task& task,
 Names plan(const Context& context, const Workflow& workflow) {
   const std::vector<Identity> identities = identify(context, workflow);
   Names reasons;
+  std::vector<Path> folders;
   for (size_t k = 0; k < workflow.size(); ++k) {
-    reasons.push_back(reason_to_run(context, workflow[k], identities[k]));
+    const Task& task = workflow[k];
+    const bool is_known = task.repeat && reasons[task.repeat->after].empty();
+    const bool left_out = is_known && has_settled(context, workflow, folders, *task.repeat);
+    folders.push_back(left_out ? folders[task.repeat->previous] : task.out);
+    reasons.push_back(left_out ? "" : reason_to_run(context, task, identities[k]));
+    if (task.repeat && !is_known && !reasons[k].empty()) reasons[k] += ", unless the loop has settled";
   }
   return reasons;
 }
@@ -148,19 +161,23 @@ Names plan(const Context& context, const Workflow& workflow) {
 Index run(const Context& context, const Workflow& workflow) {
   const std::vector<Identity> identities = identify(context, workflow);
   Index done = 0;
+  std::vector<Path> folders;
   for (size_t k = 0; k < workflow.size(); ++k) {
     const Task& task = workflow[k];
-    const std::string reason = reason_to_run(context, task, identities[k]);
-    if (reason.empty()) {
+    const bool left_out = task.repeat && has_settled(context, workflow, folders, *task.repeat);
+    folders.push_back(left_out ? folders[task.repeat->previous] : task.out);
+    if (left_out) continue;
+    if (const std::string reason = reason_to_run(context, task, identities[k]); reason.empty()) {
       log::info("{}: up to date, skipped", task.name);
-      continue;
+    } else {
+      log::info("{}: running ({})", task.name, reason);
+      const auto start = std::chrono::steady_clock::now();
+      execute(context, folders, task, identities[k]);
+      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+      log::info("{}: wrote {} in {}", task.name, task.out.string(), format_duration(elapsed.count()));
+      ++done;
     }
-    log::info("{}: running ({})", task.name, reason);
-    const auto start = std::chrono::steady_clock::now();
-    execute(context, workflow, task, identities[k]);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    log::info("{}: wrote {} in {}", task.name, task.out.string(), format_duration(elapsed.count()));
-    ++done;
+    if (!task.shortcut.empty()) finish_round(context, workflow, k);
   }
   return done;
 }

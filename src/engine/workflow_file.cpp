@@ -2,7 +2,7 @@
 
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
-#include "decant/engine/workflow.hpp"
+#include "engine/loop.hpp"
 
 namespace decant {
 namespace {
@@ -17,9 +17,9 @@ class WorkflowReader {
     for (const auto& [key, node] : document_) {
       if (key == "seed") {
         assign({"seed", &seed_}, node);
-      } else if (key != "steps") {
+      } else if (key != "steps" && key != "loop") {
         refuse(node, fmt::format("unknown key '{}'.{}", key.str(),
-                                 suggestion(key.str(), {"steps", "seed"})));
+                                 suggestion(key.str(), {"steps", "seed", "loop"})));
       }
     }
     seed_ = seed.value_or(seed_);
@@ -33,6 +33,7 @@ class WorkflowReader {
     std::ranges::stable_sort(names_, {},
                              [&](const auto& name) { return tables_->at(name).source().begin.line; });
     for (const std::string& name : names_) add(name);
+    if (const toml::node* loop = document_.get("loop")) add_loop(*loop);
     return std::move(workflow_);
   }
 
@@ -135,6 +136,21 @@ class WorkflowReader {
     }
     refuse(value, fmt::format("{} has no key {}.{}", task.step->name, excerpt(key),
                               suggestion(key, known)));
+  }
+
+  void add_loop(const toml::node& node) {
+    if (!node.is_table()) refuse(node, "write the loop as [loop].");
+    Loop loop;
+    const OptionTable options = loop.table();
+    for (const auto& [key, value] : *node.as_table()) {
+      const auto option = std::ranges::find(options, key.str(), &Option::name);
+      if (option == options.end()) {
+        refuse(value, fmt::format("a loop has no key {}.{}", excerpt(key.str()),
+                                  suggestion(key.str(), {"from", "to", "rounds", "tolerance"})));
+      }
+      assign(*option, value);
+    }
+    at_line(node, [&] { workflow_ = unroll(workflow_, loop); });
   }
 
   Task::Link link(const std::string& text, const toml::node& node) {

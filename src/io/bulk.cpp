@@ -28,17 +28,21 @@ Indices filled(const std::vector<Indices>& parts) {
 }
 
 void check_scale(const ValueProfile& profile, const BulkRequest& request, Assay assay,
-                 const Path& file, bool known_linear) {
+                 const Path& file, const MatrixFile& matrix) {
+  if (request.options.scale != "auto" && request.options.scale != "linear" && profile.largest() > 1e15) {
+    throw InputError("{}: its values are far too large for the scale {}. Leave out --bulk-scale.", file.string(),
+                     request.options.scale);
+  }
   if (assay == Assay::methylation && profile.largest() > 1.5) {
     throw InputError(
         "{}: has values up to {:.4g}, but methylation betas lie between 0 and 1. Declare "
         "--bulk-scale m-value or percent; or --assay rna if it is expression.",
         file.string(), profile.largest());
   }
-  if (known_linear || request.options.scale != "auto") return;
+  if (matrix.known_linear || request.options.scale != "auto") return;
   const bool beside_linear =
       request.reference != nullptr && std::ranges::max(request.reference->values.values()) > 100;
-  if (profile.looks_logged(beside_linear)) {
+  if (matrix.known_logged || profile.looks_logged(beside_linear)) {
     throw InputError(
         "{}: looks log-scaled (its values reach only {:.3g}), and mixtures add up on a linear "
         "scale. Declare it with --bulk-scale: log2+1, log2, ln+1, m-value or, if it is, linear.",
@@ -79,16 +83,22 @@ class BulkReader {
     MatrixFile matrix = read_matrix(context_, file, read);
     if (has_samples_in_rows(*matrix.values)) {
       log::notice("{}: read with samples in rows", file.string());
-      matrix = {.values = transposed(matrix.values), .known_linear = matrix.known_linear};
+      matrix.values = transposed(matrix.values);
+      matrix.aliases.clear();
     }
     matrix.values = on_linear_scale(matrix.values, request_.options.scale);
     if (parts_.empty()) {
       bulk_.assay = choose_assay(request_.options.assay,
                                  matcher_ ? *source_of(*request_.reference) : *matrix.values);
     }
-    matrix = matcher_ ? as_in_reference(matrix, file) : with_mapped_names(matrix, file);
+    if (matcher_) {
+      matrix.values = as_in_reference(matrix, file);
+      matrix.aliases.clear();
+    } else {
+      matrix = with_mapped_names(std::move(matrix), file);
+    }
     const ValueProfile profile(matcher_ ? *pick_features(matrix.values, last_found_) : *matrix.values);
-    check_scale(profile, request_, bulk_.assay, file, matrix.known_linear);
+    check_scale(profile, request_, bulk_.assay, file, matrix);
     bulk_.is_whole = profile.is_whole() && (parts_.empty() || bulk_.is_whole);
     for (const std::string& sample : matrix.values->samples()) {
       if (const auto [first, fresh] = sample_files_.emplace(sample, &file); !fresh) {
@@ -111,7 +121,7 @@ class BulkReader {
            count_matched(match_names(source.features(), *request_.samples)) > in_columns;
   }
 
-  MatrixFile as_in_reference(MatrixFile matrix, const Path& file) {
+  SourcePtr as_in_reference(const MatrixFile& matrix, const Path& file) {
     const Names& features = request_.reference->rows;
     const Names& names = matrix.values->features();
     const bool by_alias =
@@ -129,8 +139,7 @@ class BulkReader {
     }
     report_repeats(file, features, parts, bulk_.assay);
     bulk_.found.insert(bulk_.found.end(), last_found_.begin(), last_found_.end());
-    return {.values = merge_features(matrix.values, features, std::move(parts), merge_for(bulk_.assay)),
-            .known_linear = matrix.known_linear};
+    return merge_features(matrix.values, features, std::move(parts), merge_for(bulk_.assay));
   }
 
   MatrixFile with_mapped_names(MatrixFile matrix, const Path& file) const {
@@ -273,10 +282,10 @@ Bulk read_bulk(const Context& context, const BulkRequest& request) {
 
 void import_bulk(const Context& context, const BulkRequest& request, Output& output) {
   const bool declared = request.options.scale != "auto";
+  // Rows that cannot be streamed wait in scratch files.
+  Resources lean = context.resources();
+  lean.memory = std::min<Index>(lean.memory, 256 << 20);
   if (request.files.size() > 1 || !request.map.empty() || declared) {
-    // The rows are held in scratch files while they are joined, mapped or rescaled.
-    Resources lean = context.resources();
-    lean.memory = std::min<Index>(lean.memory, 256 << 20);
     Bulk bulk = read_bulk(context.with(lean), request);
     output.store("bulk", {bulk.values, std::move(bulk.aliases), {}, declared});
     return;
@@ -285,12 +294,12 @@ void import_bulk(const Context& context, const BulkRequest& request, Output& out
   SamplingSink sink(context, *store);
   ReadRequest read = read_request(request);
   read.sink = &sink;
-  const MatrixFile matrix = read_matrix(context, request.files[0], read);
+  const MatrixFile matrix = read_matrix(context.with(lean), request.files[0], read);
   const Source& source = *matrix.values;
   const ValueProfile profile =
       sink.started() ? ValueProfile(sink.values(), source.feature_count()) : ValueProfile(source);
   check_scale(profile, request, request.options.assay == "methylation" ? Assay::methylation : Assay::rna,
-              request.files[0], matrix.known_linear);
+              request.files[0], matrix);
   sink.started() ? output.name_matrix("bulk", matrix) : output.store("bulk", matrix);
   log::info("bulk: {} by {}", count_of(source.feature_count(), "feature"),
             count_of(source.sample_count(), "sample"));

@@ -1,9 +1,12 @@
 #include "decant/io/reference.hpp"
 
+#include <set>
+
 #include "decant/core/error.hpp"
 #include "decant/core/log.hpp"
 #include "decant/core/text.hpp"
 #include "decant/io/bulk.hpp"
+#include "decant/io/matching.hpp"
 #include "decant/io/result.hpp"
 #include "io/scales.hpp"
 
@@ -12,12 +15,7 @@ namespace {
 
 Path signature_file(const Path& path) {
   if (!is_directory(path)) return path;
-  for (const Path& file : files_under(path)) {
-    if (file.parent_path() == (path / "").parent_path() &&
-        file.filename().string().starts_with("signature.")) {
-      return file;
-    }
-  }
+  if (Path file = find_table(path, "signature"); !file.empty()) return file;
   throw InputError("{}: holds no signature.tsv. Give a signature table, or a folder with one.",
                    path.string());
 }
@@ -70,6 +68,17 @@ Table read_signature(const Context& context, const Path& path, const ReferenceOp
   }
   const Assay kind = choose_assay(assay, *matrix.values);
   return complete_rows(merge_repeats(std::move(matrix), kind, file).values->read_all(), file);
+}
+
+SourcePtr read_covariance(const Context& context, const Path& path) {
+  const SourcePtr source = read_matrix(context, path).values;
+  const Indices columns = match_names(source->features(), source->samples(), "gene");
+  if (source->feature_count() != source->sample_count() ||
+      std::set(columns.begin(), columns.end()).size() != columns.size() || std::ranges::count(columns, -1) > 0) {
+    throw InputError("{}: has the rows {} and the columns {}. A covariance has the same names on both, once each.",
+                     path.string(), list_some(source->features(), 3), list_some(source->samples(), 3));
+  }
+  return pick_samples(source, columns);
 }
 
 }  // namespace decant::io

@@ -11,14 +11,6 @@
 #include "parallel/granted.hpp"
 
 namespace decant {
-namespace {
-
-void add_to(std::span<double> total, std::span<const double> part) {
-  for (size_t i = 0; i < total.size(); ++i) total[i] += part[i];
-}
-
-}  // namespace
-
 Context::Context()
     : communicator_(std::make_shared<Communicator>()),
       resources_(granted_resources(*communicator_)) {}
@@ -221,7 +213,7 @@ Vector Context::sum(Index blocks, Index size,
       if (ranks() > 1) communicator_->exchange(partial, received);
       const std::span<const double> parts = ranks() > 1 ? received : partial;
       for (Index from = 0; from < std::min<Index>(ranks(), range.end - first); ++from) {
-        add_to(own, parts.subspan(from * slice, slice));
+        add_scaled(own, parts.subspan(from * slice, slice), 1);
       }
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decant/core/covariance.hpp"
 #include "decant/core/edges.hpp"
 #include "decant/engine/step.hpp"
 #include "decant/io/bulk.hpp"
@@ -9,12 +10,17 @@ namespace decant::steps {
 Step import_step();
 Step fractions_step();
 Step networks_step();
+Step precision_step();
 Step simulate_step();
 Step score_step();
 
 /// The inputs of every step that reads a cohort, followed by `others`.
 std::vector<Input> with_bulk_inputs(std::vector<Input> others);
 io::BulkRequest bulk_request(const Job& job, const io::BulkOptions& options);
+
+/// Each type's covariance of `features`, from a step's folder or from `covariance/<type>.tsv`.
+Covariances read_covariances(const Context& context, const Path& reference, const Names& features,
+                             const Names& types);
 
 void write_modules(io::Output& output, const EdgeList& network);
 

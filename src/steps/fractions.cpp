@@ -105,8 +105,13 @@ void run(const Job& job, const Options& options) {
   report_overlap(reference, bulk.found);
   const SourcePtr shared = pick_features(bulk.values, bulk.found);
   const Matrix signature = reference.values.pick_rows(bulk.found);
-  const fractions::Result result =
-      fractions::fit(job.context, {*shared, signature, bulk.assay, job.seed}, options.method);
+  fractions::Problem problem{*shared, signature, bulk.assay, job.seed};
+  Covariances covariances;
+  if (options.method.method == "gls") {
+    covariances = read_covariances(job.context, job.input("reference"), shared->features(), reference.columns);
+    problem.covariances = &covariances;
+  }
+  const fractions::Result result = fractions::fit(job.context, problem, options.method);
   for (const auto& [j, k] : fractions::near_identical_types(signature)) {
     log::warning("{} and {} are nearly identical in the reference; trust only their sum",
                  reference.columns[j], reference.columns[k]);

@@ -103,6 +103,7 @@ void write(io::Output& output, const networks::Result& result, const Names& grou
   output.table("means", "gene", result.means);
   output.store("variances", result.variances);
   output.store("variance_errors", result.variance_errors);
+  output.store("noise", Table{genes, {"variance"}, {std::ssize(genes), 1, result.noise}});
   if (!result.samples.rows.empty()) output.store("calibration", result.samples);
   write_types(output, result.types);
   result.edges->write(output.start_records(

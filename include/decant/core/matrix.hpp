@@ -68,6 +68,7 @@ double sum(std::span<const double> values);
 double mean(std::span<const double> values);
 double dot(std::span<const double> left, std::span<const double> right);
 void scale(std::span<double> values, double factor);
+void add_scaled(std::span<double> values, std::span<const double> added, double factor);
 bool any_missing(std::span<const double> values);
 /// The value below which `share` of `values` lie, by linear interpolation.
 double quantile(Vector values, double share);

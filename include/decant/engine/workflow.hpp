@@ -14,6 +14,14 @@ struct Task {
     std::optional<size_t> producer;
   };
 
+  /// What makes a task one round of a loop. It is left out once the fractions have settled.
+  struct Repeat {
+    size_t previous;  ///< The same step, a round earlier.
+    size_t before;    ///< The tasks whose fractions the round before this one took and gave.
+    size_t after;
+    double tolerance;
+  };
+
   Task(const Step& kind, std::string task_name, Path folder);
 
   /// Throws InputError if a required input is lacking or an option breaks its rule.
@@ -25,6 +33,9 @@ struct Task {
   Settings settings;
   Index seed = 1;
   std::map<std::string, std::vector<Link>> inputs;
+  std::optional<Repeat> repeat;
+  std::optional<size_t> compared_with;  ///< At a round's end, the task whose fractions it took.
+  Path shortcut;  ///< In a loop, a link that leads to the last round's folder.
 };
 
 /// Tasks in an order in which they can run. A command is a workflow of one task.

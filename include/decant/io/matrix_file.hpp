@@ -13,6 +13,7 @@ struct MatrixFile {
   Names aliases;   ///< A second name per row, such as a symbol beside an id; or empty.
   Names unread;    ///< A few names of rows, wanted or not, for messages.
   bool known_linear = false;  ///< Whether the format promises values that are not logarithms.
+  bool known_logged = false;  ///< Whether the file itself says that they are.
 };
 
 /// Takes the rows of a matrix as they are parsed, so that none need be kept.

@@ -17,4 +17,9 @@ struct ReferenceOptions {
 Table read_signature(const Context& context, const Path& path, const ReferenceOptions& options,
                      const std::string& assay);
 
+/// A square table, with its columns in the order of its rows. Collective.
+SourcePtr read_covariance(const Context& context, const Path& path);
+
+
+
 }  // namespace decant::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decant/core/assay.hpp"
+#include "decant/core/covariance.hpp"
 #include "decant/core/options.hpp"
 #include "decant/core/source.hpp"
 #include "decant/parallel/context.hpp"
@@ -21,6 +22,7 @@ struct Problem {
   const Matrix& signature;  ///< Features by cell types.
   Assay assay = Assay::rna;
   Index seed = 1;
+  const Covariances* covariances = nullptr;  ///< For `gls`.
 };
 
 enum class Status { ok, not_converged, no_signal, too_few_features };

@@ -63,6 +63,7 @@ struct Result {
   Table means;
   Table variances;
   Table variance_errors;
+  Vector noise;  ///< Per gene, the variance that measuring adds to a usual sample.
   std::vector<TypeSummary> types;
   /// Records of type, source, target, correlation, se, q and z; the first three are positions in
   /// `means`.

@@ -1,5 +1,7 @@
 #include "io/formats/format.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 #include <map>
@@ -53,6 +55,23 @@ void check_size(const Path& path, Index rows, Index columns) {
         "its header, or split it.",
         path.string(), rows, columns, limits::rows, limits::columns, limits::cells);
   }
+}
+
+void check_shape(const Probe& probe, const Indices& shape, const Indices& names) {
+  if (shape == names) return;
+  throw InputError("{}: the matrix is {}, but it has names for {}. Write it anew.", probe.path.string(),
+                   fmt::join(shape, " by "), fmt::join(names, " by "));
+}
+
+Indices parse_sizes(std::string line) {
+  std::ranges::replace_if(line, [](char c) { return c == '\t' || c == ',' || c == ';'; }, ' ');
+  Indices sizes;
+  for (const std::string& cell : split_cells(line, ' ')) {
+    const double size = parse_number(cell).value_or(-1);
+    if (!(size >= 0) || size != std::trunc(size)) return {};
+    sizes.push_back(static_cast<Index>(std::min(size, 1e18)));
+  }
+  return sizes;
 }
 
 void check_value(const Probe& probe, double value, std::string_view feature,

@@ -26,12 +26,18 @@ using Format = std::optional<MatrixFile> (*)(const Probe&);
 /// Enters a format into the table. A file in this folder does so with one such object. Formats
 /// with a lower `turn` are asked first.
 struct Registered {
-  enum Turn { own, specific, general };
+  enum Turn { own, specific, loose, general };
   Registered(Turn turn, std::string_view name, Format format) noexcept;
 };
 
 /// Throws InputError if a header promises a matrix past the limits.
 void check_size(const Path& path, Index rows, Index columns);
+
+/// Throws InputError if a matrix's shape is not that of its names.
+void check_shape(const Probe& probe, const Indices& shape, const Indices& names);
+
+/// The counts on a line of sizes; empty if it holds anything else.
+Indices parse_sizes(std::string line);
 
 /// Throws InputError if the request forbids this value.
 void check_value(const Probe& probe, double value, std::string_view feature, std::string_view sample);

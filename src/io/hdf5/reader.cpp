@@ -137,6 +137,21 @@ Names Hdf5Reader::strings(const std::string& name) const {
   });
 }
 
+Names Hdf5Reader::field(const std::string& name, const std::string& member) const {
+  return guarded(name, [&] {
+    const hid_t data = dataset(name);
+    const Handle record(H5Dget_type(data));
+    const int place = H5Tget_member_index(record, member.c_str());
+    if (place < 0) return Names();
+    return read_strings(Handle(H5Tget_member_type(record, place)), Handle(H5Dget_space(data)),
+                        [&](hid_t type, void* values) {
+                          const Handle only(H5Tcreate(H5T_COMPOUND, H5Tget_size(type)));
+                          check(H5Tinsert(only, member.c_str(), 0, type));
+                          return H5Dread(data, only, H5S_ALL, H5S_ALL, H5P_DEFAULT, values);
+                        });
+  });
+}
+
 void Hdf5Reader::read(const std::string& name, hid_t type, const Indices& start,
                       const Indices& shape, void* values) const {
   this->shape(name, shape.size());

@@ -25,6 +25,8 @@ class Hdf5Reader {
 
   /// A one-dimensional dataset, or part of it. Numbers read as strings come out in decimal.
   Names strings(const std::string& name) const;
+  /// One field of a dataset of records; empty if it has no such field.
+  Names field(const std::string& name, const std::string& member) const;
   Vector numbers(const std::string& name, Range range) const;
   Indices integers(const std::string& name, Range range) const;
   Indices integers(const std::string& name) const;

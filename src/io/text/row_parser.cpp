@@ -144,7 +144,10 @@ ParsedRows parse_rows(std::string_view text, Index skipped, const Layout& layout
   while (!text.empty()) {
     const std::string_view line = take_line(text);
     if (++parsed.lines <= skipped || is_blank(line)) continue;
-    if (!layout.skip_prefix.empty() && line.starts_with(layout.skip_prefix)) continue;
+    if (!layout.skip_prefix.empty() && line.starts_with(layout.skip_prefix)) {
+      ++parsed.skipped;
+      continue;
+    }
     // A comment among the rows has no delimiter; a name may start with '#'.
     if (line.starts_with('#') && line.find(layout.dialect.delimiter) == std::string::npos) continue;
     if (!reserved && !request.wanted) {

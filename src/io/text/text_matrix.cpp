@@ -14,9 +14,7 @@ namespace {
 
 
 
-struct Counts {
-  Index lines, rows, kept, nameless, first_nameless, failed_line;
-};
+
 
 /// Where the rows start: in which chunk, and after how many of its lines.
 struct Start {
@@ -70,7 +68,7 @@ class TextMatrixReader {
  private:
   /// False once the file has ended.
   bool read_wave(Range wave) {
-    Shards<Counts> counts(wave.size());
+    Shards<RowCounts> counts(wave.size());
     Shards<char> names(wave.size());
     
     Shards<double> values(wave.size());
@@ -84,8 +82,7 @@ class TextMatrixReader {
                                                      : 0;
       ParsedRows rows = parse_rows(chunk->text(), skipped, layout_, request_);
       const Index slot = number - wave.begin;
-      counts[slot] = {
-          {rows.lines, rows.rows, rows.kept, rows.nameless, rows.first_nameless, rows.failed_line}};
+      counts[slot] = {static_cast<const RowCounts&>(rows)};
       names[slot].assign(rows.names.begin(), rows.names.end());
       
       failures[slot] = std::move(rows.failure);
@@ -98,7 +95,7 @@ class TextMatrixReader {
     };
     context_.for_each(wave, parse_chunk, silent);
 
-    const std::vector<Counts> all = context_.gather(counts);
+    const std::vector<RowCounts> all = context_.gather(counts);
     for (size_t slot = 0; slot < all.size(); ++slot) {
       tally(all[slot], failures[slot], context_.owns(wave.begin + static_cast<Index>(slot)));
     }
@@ -108,7 +105,7 @@ class TextMatrixReader {
     return std::ssize(all) == wave.size();
   }
 
-  void tally(const Counts& counts, const std::string& failure, bool own) {
+  void tally(const RowCounts& counts, const std::string& failure, bool own) {
     if (counts.failed_line > 0) {
       if (own) {
         throw InputError("{}, line {}{}", layout_.path.string(), lines_ + counts.failed_line,
@@ -120,6 +117,7 @@ class TextMatrixReader {
     nameless_ += counts.nameless;
     lines_ += counts.lines;
     result_.rows += counts.rows;
+    result_.skipped += counts.skipped;
     starts_.push_back(starts_.back() + counts.kept);
     if (lines_ > limits::rows || result_.rows * std::ssize(layout_.headings) > limits::cells) {
       throw InputError("{}: has more than the limit of {} lines or {} cells. Split the table.",

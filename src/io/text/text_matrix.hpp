@@ -8,6 +8,7 @@ namespace decant::io {
 struct TextMatrix {
   MatrixFile matrix;
   Index rows = 0;  ///< Wanted or not.
+  Index skipped = 0;  ///< Lines with the layout's `skip_prefix`.
 };
 
 /// Parses the rows of a text table, chunk by chunk on all ranks and threads. Collective.

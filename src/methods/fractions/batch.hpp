@@ -29,6 +29,8 @@ struct Batch {
   Matrix grams;  ///< Packed.
   Matrix crosses;
   Matrix coefficients;
+  /// The covariance of `crosses`, packed. If a method leaves it empty, the residuals give it.
+  Matrix spreads;
   /// How much of a small change in a value a robust fit passes on, beside a plain one.
   Vector sensitivity;
 };

@@ -76,12 +76,13 @@ Matrix summarise(const Batch& batch, const Design& design, Total total) {
   const Index types = design.size();
   Matrix summaries(batch.size(), summary_width(types), missing);
   const Matrix fitted = design.fitted(batch.coefficients);
-  Matrix pulls = leverages(batch, design);
+  const bool from_residuals = batch.spreads.rows() == 0;
+  Matrix pulls = from_residuals ? leverages(batch, design) : Matrix(fitted.rows(), fitted.columns());
   Vector misfits(batch.size());
   for (Index i = 0; i < batch.size(); ++i) {
     misfits[i] = square_pulls(batch.values.row(i), fitted.row(i), batch.weights.row(i), pulls.row(i));
   }
-  const Matrix pull_grams = design.grams(pulls);
+  const Matrix pull_grams = from_residuals ? design.grams(pulls) : batch.spreads;
 
   for (Index i = 0; i < batch.size(); ++i) {
     const std::span<double> row = summaries.row(i);

@@ -6,6 +6,7 @@
 #include "decant/core/text.hpp"
 #include "decant/numerics/statistics.hpp"
 #include "methods/fractions/evidence.hpp"
+#include "methods/fractions/gls.hpp"
 #include "methods/fractions/markers.hpp"
 #include "methods/fractions/noise_weights.hpp"
 
@@ -22,13 +23,18 @@ struct Estimator {
 
 Estimator prepare(const Context& context, const Problem& problem, const Options& options,
                   const Design& design) {
+  const Total by_assay = problem.assay == Assay::rna ? Total::free : Total::one;
+  if (options.method == "gls") {
+    if (problem.covariances == nullptr) throw InputError("gls needs a reference with covariances.");
+    return {by_assay, [gls = GeneralisedFit(design, *problem.covariances, by_assay)](Batch& batch) { gls.fit(batch); }};
+  }
   if (options.method != "auto") {
     const Total total = options.method == "simplex" ? Total::one : Total::free;
     return {total, [&design, total](Batch& batch) { fit_unweighted(batch, design, total); }};
   }
   Vector factors = options.cohort_weights ? learn_noise_factors(context, problem, design)
                                           : Vector(problem.bulk.feature_count(), 1.0);
-  return {problem.assay == Assay::rna ? Total::free : Total::one,
+  return {by_assay,
           [&design, assay = problem.assay, factors = std::move(factors)](Batch& batch) {
             fit_noise_weighted(batch, design, assay, factors);
           }};
@@ -61,7 +67,7 @@ Result fit_samples(const Context& context, const Problem& problem, const Options
 
 OptionTable Options::table() {
   return {{"method", &method, "How to fit each sample; see docs/fractions.md.",
-           one_of({"auto", "nnls", "simplex"})},
+           one_of({"auto", "nnls", "simplex", "gls"})},
           {"cohort-weights", &cohort_weights,
            "With auto, learn from the cohort which features to trust. With "
            "false, a sample's result does not depend on the other samples."}};

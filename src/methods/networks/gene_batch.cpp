@@ -184,6 +184,10 @@ Matrix GeneBatch::standardised(double limit) const {
   return z;
 }
 
+double GeneBatch::usual_noise(Index gene) const {
+  return noise_at(model_.samples.noise, mean(levels_.row(gene)), mean(exposures_.row(gene)));
+}
+
 void GeneBatch::improve() {
   update_means();
   refresh_means();

@@ -72,6 +72,8 @@ class GeneBatch {
   /// Per gene, the mean square of `standardised()` if the model were exact.
   const Vector& expected_squares() const { return expected_squares_; }
 
+  double usual_noise(Index gene) const;
+
   /// Adds the normal equations of the shared noise terms, net of what each gene's own variances
   /// can explain: a Gram matrix, then the cross products.
   void add_noise_equations(std::span<double> sums) const;

@@ -14,6 +14,7 @@ struct Estimates {
   std::shared_ptr<PairStore> differences;
   Names contrasts;
   Table samples;
+  Vector noise;  ///< Empty if the method fits none.
 };
 
 /// The default: a test of every pair. Collective.

@@ -56,12 +56,14 @@ Result fit(const Context& context, const Problem& problem, const Options& option
   Result result{spread_out(cohort, estimates.genes.means),
                 spread_out(cohort, estimates.genes.variances),
                 spread_out(cohort, estimates.genes.variance_errors),
+                Vector(cohort.chosen.size()),
                 cohort.summaries,
                 estimates.edges,
                 estimates.differences,
                 std::move(estimates.contrasts),
                 std::move(estimates.samples),
                 estimates.edges->strongest(edges_held_per_gene * std::ssize(cohort.fitted))};
+  for (size_t k = 0; k < estimates.noise.size(); ++k) result.noise[cohort.fitted[k]] = estimates.noise[k];
   const Vector counts = estimates.edges->count_records();
   size_t next = 0;
   for (TypeSummary& type : result.types) {

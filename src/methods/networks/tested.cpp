@@ -160,7 +160,7 @@ Estimates fit_tested(const Context& context, const Cohort& cohort, const Options
     record.insert(record.end(), {correlation, finding.error, q, finding.z});
   });
 
-  Estimates estimates{.genes = network->fits(), .edges = found.store, .samples = describe_samples(cohort, samples)};
+  Estimates estimates{.genes = network->fits(), .edges = found.store, .samples = describe_samples(cohort, samples), .noise = network->noise()};
   for (Index j = 0; j < types; ++j) {
     const double four_in_five = two_sided_quantile(0.4);
     estimates.types.push_back({.detectable = (found.thresholds[j] + four_in_five) * network->typical_error(j),

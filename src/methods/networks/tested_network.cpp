@@ -14,7 +14,7 @@ namespace {
 constexpr int fitting_rounds = 4;
 
 // A gene's summary holds these, then its means, variances and their errors.
-enum Leading { unit, skew, kurtosis, leading_count };
+enum Leading { unit, skew, kurtosis, usual_noise, leading_count };
 
 struct Moments {
   double second;
@@ -98,7 +98,7 @@ TestedNetwork::Standardised TestedNetwork::standardise(const Source& genes, Rang
     scale(weights, 1 / usual_weight);
     weigh(z, weights, 1 / std::sqrt(excess));
     Vector summary{excess * variance_factor_ / usual_weight, sums.third / count / std::pow(square, 1.5),
-                   sums.fourth / count / (square * square)};
+                   sums.fourth / count / (square * square), batch.usual_noise(g)};
     for (const Matrix* part : {&batch.fits().means, &batch.fits().variances, &batch.fits().variance_errors}) {
       summary.insert(summary.end(), part->row(g).begin(), part->row(g).end());
     }
@@ -114,6 +114,7 @@ void TestedNetwork::take_summaries(const Matrix& summaries) {
     return summaries.part({0, genes}, {first, first + types_});
   };
   fits_ = {part(0), part(1), part(2)};
+  noise_ = summaries.column(usual_noise);
   shapes_ = {std::vector<std::vector<float>>(types_), std::vector<std::vector<float>>(types_)};
   for (Index g = 0; g < genes; ++g) {
     shapes_.skew.push_back(static_cast<float>(summaries(g, skew)));

@@ -34,6 +34,7 @@ class TestedNetwork {
     return (shapes_.variance_errors[type][source] + shapes_.variance_errors[type][target]) / 4;
   }
   const GeneFits& fits() const { return fits_; }
+  const Vector& noise() const { return noise_; }
   double inflation(Index type) const { return inflation_[type]; }
   /// The median standard error of a correlation.
   double typical_error(Index type) const { return typical_errors_[type]; }
@@ -70,6 +71,7 @@ class TestedNetwork {
   Vector typical_errors_;
   std::vector<Vector> pilot_sizes_;  // |z| per type
   GeneFits fits_;
+  Vector noise_;
   Shapes shapes_;
   std::unique_ptr<PairRegression<float>> regression_;
 };
