@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(decant VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DECANT_WERROR "Treat compiler warnings as errors" OFF)
+option(DECANT_FUZZ "Build the fuzz targets; needs Clang" OFF)
 option(DECANT_TESTS "Build the tests and benchmark helpers" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

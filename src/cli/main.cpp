@@ -38,7 +38,9 @@ void add_option(CLI::App& command, const Option& option) {
 }
 
 void add_common(CLI::App& command, Common& common) {
-  command.add_option("--out", common.out, "The folder for the results.")->required()->type_name("DIR");
+  command.add_option("--out", common.out, "The folder for the results.")
+      ->required()
+      ->type_name("DIR");
   add_option(command, {"threads", &common.threads, "Per rank; by default, the cores granted.",
                        between(1, 4096)});
   command.add_option("--memory", common.memory, "Per rank, such as 2G.")->type_name("SIZE");
@@ -89,8 +91,7 @@ Context with_flags(const Context& context, const Common& common) {
 void print_plan(const Context& context, const Workflow& workflow) {
   const Names reasons = plan(context, workflow);
   for (size_t k = 0; k < workflow.size() && context.is_root(); ++k) {
-    fmt::print("{}: {}\n", workflow[k].name,
-               reasons[k].empty() ? "up to date" : "would run: " + reasons[k]);
+    fmt::print("{}: {}\n", workflow[k].name, reasons[k]);
   }
 }
 
@@ -100,14 +101,16 @@ void obey(const Context& launched, int argc, char** argv) {
   app.require_subcommand(1);
   Common common;
   std::list<Task> tasks;  // the flags point into them
-  for (const Step& step : all_steps()) add_step(app, tasks.emplace_back(step, step.name, ""), common);
+  for (const Step& step : all_steps())
+    add_step(app, tasks.emplace_back(step, step.name, ""), common);
   std::string file;
   bool dry_run = false;
   CLI::App& run_file = *app.add_subcommand("run", "Run the steps of a TOML workflow.");
   run_file.add_option("file", file, "The workflow.")->required()->type_name("FILE");
   run_file.add_flag("--dry-run", dry_run, "Say which steps would run, and why.");
   add_common(run_file, common);
-  const CLI::App& print_manual = *app.add_subcommand("manual", "Print every step's flags as Markdown.");
+  const CLI::App& print_manual =
+      *app.add_subcommand("manual", "Print every step's flags as Markdown.");
 
   try {
     app.parse(argc, argv);

@@ -10,7 +10,8 @@ BlockCovariance BlockCovariance::pick(const Indices& features, Index count) cons
     const Indices all = decant::pick(places, block.features);
     const Indices kept = indices_where(std::ssize(all), [&](Index k) { return all[k] >= 0; });
     if (kept.empty()) continue;
-    picked.blocks.push_back({decant::pick(all, kept), block.values.pick_rows(kept).pick_columns(kept)});
+    picked.blocks.push_back(
+        {decant::pick(all, kept), block.values.pick_rows(kept).pick_columns(kept)});
   }
   return picked;
 }

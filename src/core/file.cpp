@@ -19,8 +19,8 @@ File::File(Path path, Mode mode)
                          0666)) {
   if (descriptor_ >= 0) return;
   if (mode == Mode::create) fail("create");
-  throw InputError("{}: cannot be opened ({}). Check the path and its permissions.",
-                   path_.string(), std::generic_category().message(errno));
+  throw InputError("{}: cannot be opened ({}). Check the path and its permissions.", path_.string(),
+                   std::generic_category().message(errno));
 }
 
 File::~File() {
@@ -70,8 +70,9 @@ std::vector<Path> files_under(const Path& folder) {
   namespace fs = std::filesystem;
   constexpr int deepest = 4;  // also ends a cycle of links
   std::vector<Path> files;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink |
-                                                          fs::directory_options::skip_permission_denied);
+  for (fs::recursive_directory_iterator entry(folder,
+                                              fs::directory_options::follow_directory_symlink |
+                                                  fs::directory_options::skip_permission_denied);
        entry != fs::end(entry); ++entry) {
     const bool hidden = entry->path().filename().string().starts_with('.');
     if (hidden || entry.depth() >= deepest) entry.disable_recursion_pending();

@@ -38,7 +38,9 @@ void write(Level level, std::string_view message) {
   if (!prints(level)) return;
   const std::scoped_lock lock(mutex);
   show_status("");
-  const char* label = level == Level::error ? "error: " : level == Level::warning ? "warning: " : "";
+  const char* label = level == Level::error     ? "error: "
+                      : level == Level::warning ? "warning: "
+                                                : "";
   logger().info("{}{}", label, message);
 }
 

@@ -1,6 +1,9 @@
 #include "decant/core/matrix.hpp"
 
+#include <sys/mman.h>
+
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <stdexcept>
 
@@ -8,14 +11,37 @@
 
 namespace decant {
 
+namespace {
+
+/// Walking down a column of a large matrix otherwise needs another page at every step.
+void ask_for_huge_pages(Vector& values) {
+  constexpr size_t huge_page = 2 << 20;
+  void* start = values.data();
+  size_t bytes = values.capacity() * sizeof(double);
+  if (bytes >= 4 * huge_page && std::align(huge_page, huge_page, start, bytes) != nullptr) {
+    ::madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+}
+
+}  // namespace
+
 Indices all_indices(Index count) {
   Indices indices(count);
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
 }
 
-Matrix::Matrix(Index rows, Index columns, double fill)
-    : rows_(rows), columns_(columns), values_(rows * columns, fill) {}
+Matrix::Matrix(Index rows, Index columns, double fill) : rows_(rows), columns_(columns) {
+  values_.reserve(rows * columns);
+  ask_for_huge_pages(values_);
+  values_.assign(rows * columns, fill);
+}
+
+Matrix::Matrix(const Matrix& other) : rows_(other.rows_), columns_(other.columns_) {
+  values_.reserve(other.values_.size());
+  ask_for_huge_pages(values_);
+  values_ = other.values_;
+}
 
 Matrix::Matrix(Index rows, Index columns, Vector values)
     : rows_(rows), columns_(columns), values_(std::move(values)) {
@@ -125,7 +151,8 @@ DECANT_VECTORISED void scale(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }
 
-DECANT_VECTORISED void add_scaled(std::span<double> values, std::span<const double> added, double factor) {
+DECANT_VECTORISED void add_scaled(std::span<double> values, std::span<const double> added,
+                                  double factor) {
   for (size_t i = 0; i < values.size(); ++i) values[i] += factor * added[i];
 }
 

@@ -100,8 +100,8 @@ Index parse_bytes(std::string_view text) {
   const auto [rest, error] = std::from_chars(text.data(), end, number);
   const std::string unit = lower_case(trimmed({rest, end}));
   const size_t power = unit.empty() ? 2 : std::string_view("bkmgt").find(unit[0]);
-  const bool known_unit =
-      power != std::string::npos && (unit.size() < 2 || unit.substr(1) == "b" || unit.substr(1) == "ib");
+  const bool known_unit = power != std::string::npos &&
+                          (unit.size() < 2 || unit.substr(1) == "b" || unit.substr(1) == "ib");
   const double bytes = known_unit ? std::ldexp(number, 10 * static_cast<int>(power)) : 0;
   if (error != std::errc{} || !(bytes >= 1 && bytes < 1e18)) {
     throw InputError("{} is not an amount of memory. Write it as in 512M or 2G.", excerpt(text));

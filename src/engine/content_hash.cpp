@@ -39,15 +39,16 @@ std::string content_hash(const Context& context, const Path& path) {
   std::vector<std::pair<Path, Range>> pieces;
   for (const Path& file : is_folder ? files_under(path) : std::vector{path}) {
     const Blocks blocks{File(file, File::Mode::read).size(), piece_bytes};
-    if (is_folder) listing += fmt::format("{} {}\n", file.lexically_relative(path).string(), blocks.total);
+    if (is_folder)
+      listing += fmt::format("{} {}\n", file.lexically_relative(path).string(), blocks.total);
     for (Index block = 0; block < blocks.count(); ++block) pieces.emplace_back(file, blocks[block]);
   }
   const auto hash_one = [&](Index piece) {
     const std::string text = hash_piece(pieces[piece].first, pieces[piece].second);
     return std::vector<char>(text.begin(), text.end());
   };
-  const std::vector<char> digests =
-      context.gather(context.map(std::ssize(pieces), hash_one, "hashing " + path.filename().string()));
+  const std::vector<char> digests = context.gather(
+      context.map(std::ssize(pieces), hash_one, "hashing " + path.filename().string()));
   return digest(listing.append(digests.begin(), digests.end()));
 }
 

@@ -15,7 +15,8 @@ namespace {
 size_t find_fractions(const Workflow& workflow, const std::string& name, std::string_view key) {
   const auto task = std::ranges::find(workflow, name, &Task::name);
   if (task == workflow.end() || std::ranges::count(task->step->tables, "fractions.tsv") == 0) {
-    throw InputError("the loop's '{}' is {}; it must name a step that writes fractions.", key, excerpt(name));
+    throw InputError("the loop's '{}' is {}; it must name a step that writes fractions.", key,
+                     excerpt(name));
   }
   return task - workflow.begin();
 }
@@ -34,7 +35,8 @@ std::vector<size_t> producers_of(const Task& task) {
 std::vector<bool> downstream_of(const Workflow& workflow, const std::vector<bool>& sources) {
   std::vector<bool> reached(workflow.size());
   for (size_t k = 0; k < workflow.size(); ++k) {
-    reached[k] = std::ranges::any_of(producers_of(workflow[k]), [&](size_t p) { return sources[p] || reached[p]; });
+    reached[k] = std::ranges::any_of(producers_of(workflow[k]),
+                                     [&](size_t p) { return sources[p] || reached[p]; });
   }
   return reached;
 }
@@ -47,7 +49,8 @@ std::vector<bool> between(const Workflow& workflow, size_t from, size_t to) {
   std::vector<bool> inside(workflow.size());
   inside[to] = after[to];
   for (size_t k = to; k > from; --k) {
-    for (const size_t producer : producers_of(workflow[k])) inside[producer] = inside[producer] || (inside[k] && after[producer]);
+    for (const size_t producer : producers_of(workflow[k]))
+      inside[producer] = inside[producer] || (inside[k] && after[producer]);
   }
   return inside;
 }
@@ -61,7 +64,8 @@ double change_between(const Path& before, const Path& after) {
   Vector squares;
   for (Index i = 0; i < fresh.values.rows(); ++i) {
     for (Index j = 0; j < fresh.values.columns() && rows[i] >= 0; ++j) {
-      const double change = columns[j] >= 0 ? fresh.values(i, j) - old.values(rows[i], columns[j]) : missing;
+      const double change =
+          columns[j] >= 0 ? fresh.values(i, j) - old.values(rows[i], columns[j]) : missing;
       if (!std::isnan(change)) squares.push_back(change * change);
     }
   }
@@ -71,7 +75,9 @@ double change_between(const Path& before, const Path& after) {
 }  // namespace
 
 OptionTable Loop::table() {
-  return {{"from", &from}, {"to", &to}, {"rounds", &rounds, "", decant::between(1, 100)},
+  return {{"from", &from},
+          {"to", &to},
+          {"rounds", &rounds, "", decant::between(1, 100)},
           {"tolerance", &tolerance, "", at_least(0)}};
 }
 
@@ -79,7 +85,9 @@ Workflow unroll(const Workflow& workflow, const Loop& loop) {
   const size_t from = find_fractions(workflow, loop.from, "from");
   const size_t to = find_fractions(workflow, loop.to, "to");
   const std::vector<bool> inside = between(workflow, from, to);
-  if (!inside[to]) throw InputError("{} takes nothing from {}, so there is no loop. Link them with @.", loop.to, loop.from);
+  if (!inside[to])
+    throw InputError("{} takes nothing from {}, so there is no loop. Link them with @.", loop.to,
+                     loop.from);
   const std::vector<bool> after = downstream_of(workflow, inside);
 
   Workflow unrolled;
@@ -122,7 +130,9 @@ bool has_settled(const Context& context, const Workflow& workflow, const std::ve
                  const Task::Repeat& repeat) {
   if (folders[repeat.after] != workflow[repeat.after].out) return true;
   const auto compare = [&] {
-    return change_between(folders[repeat.before], folders[repeat.after]) < repeat.tolerance ? "settled" : "";
+    return change_between(folders[repeat.before], folders[repeat.after]) < repeat.tolerance
+               ? "settled"
+               : "";
   };
   return !context.from_root(compare).empty();
 }
@@ -133,7 +143,8 @@ void finish_round(const Context& context, const Workflow& workflow, size_t posit
     std::filesystem::remove(task.shortcut);
     std::filesystem::create_directory_symlink(task.name, task.shortcut);
     if (task.compared_with) {
-      log::info("{}: the fractions moved by {:.2g}", task.name, change_between(workflow[*task.compared_with].out, task.out));
+      log::info("{}: the fractions moved by {:.2g}", task.name,
+                change_between(workflow[*task.compared_with].out, task.out));
     }
     return "";
   });

@@ -16,7 +16,8 @@ std::string describe(const Option& option) {
 std::string manual(const Steps& steps) {
   std::string text;
   for (const Step& step : steps) {
-    text += fmt::format("\n## {}\n\n{}\n\n| Flag | Meaning |\n| --- | --- |\n", step.name, step.summary);
+    text += fmt::format("\n## {}\n\n{}\n\n| Flag | Meaning |\n| --- | --- |\n", step.name,
+                        step.summary);
     for (const Input& input : step.inputs) {
       text += fmt::format("| `--{} PATH` | {}{}{} |\n", input.name, input.help,
                           input.required() ? " Required." : "",

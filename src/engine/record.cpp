@@ -30,9 +30,7 @@ void for_each_change(std::map<std::string, Value> now, std::map<std::string, Val
 
 }  // namespace
 
-std::string Identity::digest() const {
-  return decant::digest("identity 1\n" + text_of(*this));
-}
+std::string Identity::digest() const { return decant::digest("identity 1\n" + text_of(*this)); }
 
 std::string Identity::changes_since(const Identity& earlier) const {
   if (revision != earlier.revision) return "the method has changed since that version of decant";

@@ -25,7 +25,8 @@ std::optional<Record> read_record(const Path& file) {
   try {
     Record record = Record::from_json(text.str());
     // A record must not lead to the removal of anything outside its folder.
-    std::erase_if(record.files, [](const auto& entry) { return Path(entry.first).has_parent_path(); });
+    std::erase_if(record.files,
+                  [](const auto& entry) { return Path(entry.first).has_parent_path(); });
     return record;
   } catch (const std::exception&) {
     return {};  // without a record, the folder's files count as someone else's
@@ -67,7 +68,8 @@ void ResultFolder::check_room(const std::string& step, const Names& files) const
                      path_.string(), earlier->identity.step, step);
   }
   for (const std::string& file : files) {
-    if (fs::exists(fs::symlink_status(path_ / file)) && !(earlier && earlier->files.contains(file))) {
+    if (fs::exists(fs::symlink_status(path_ / file)) &&
+        !(earlier && earlier->files.contains(file))) {
       throw InputError("{}: was not written by this step. Move it, or choose another --out.",
                        (path_ / file).string());
     }

@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view settled = "not needed, the loop has settled";
+
 Names outputs_of(const Step& step) {
   Names files = step.tables;
   files.emplace_back(io::result_file);
@@ -28,9 +30,10 @@ void check_input(const Task& task, const std::string& role, const Path& path) {
                      error.message(), role);
   }
   if (!fs::is_regular_file(status) && !fs::is_directory(status)) {
-    throw InputError("{}: is a pipe or a device, and decant reads its input more than once. "
-                     "Give a file; it may be compressed.",
-                     path.string());
+    throw InputError(
+        "{}: is a pipe or a device, and decant reads its input more than once. "
+        "Give a file; it may be compressed.",
+        path.string());
   }
   const auto is_input = [&](const Path& other) { return fs::equivalent(path, other, error); };
   if (is_input(task.out) || std::ranges::any_of(outputs_of(*task.step), [&](const auto& file) {
@@ -52,8 +55,10 @@ void check_all(const Workflow& workflow) {
     }
     ResultFolder(task.out).check_room(task.step->name, outputs_of(*task.step));
     if (!task.shortcut.empty() && fs::exists(task.shortcut) && !fs::is_symlink(task.shortcut)) {
-      throw InputError("{}: is in the way of the link to the loop's last round. Move it, or choose another --out.",
-                       task.shortcut.string());
+      throw InputError(
+          "{}: is in the way of the link to the loop's last round. Move it, or choose another "
+          "--out.",
+          task.shortcut.string());
     }
   }
 }
@@ -65,7 +70,8 @@ std::vector<Identity> identify(const Context& context, const Workflow& workflow)
     if (link.producer) {
       std::string result = identities[*link.producer].digest();
       // Which round a loop ends with depends on its tolerance.
-      if (const auto& repeat = workflow[*link.producer].repeat) result = digest(fmt::format("{} {}", result, repeat->tolerance));
+      if (const auto& repeat = workflow[*link.producer].repeat)
+        result = digest(fmt::format("{} {}", result, repeat->tolerance));
       return link.path.empty() ? result : digest(result + link.path.string());
     }
     const auto [entry, fresh] = hashes.try_emplace(link.path);
@@ -78,8 +84,10 @@ std::vector<Identity> identify(const Context& context, const Workflow& workflow)
   });
   context.guard([&] {
     for (const Task& task : workflow) {
-      Identity identity{task.step->name, task.step->revision, {{"seed", std::to_string(task.seed)}}};
-      for (const Option& option : task.settings.options) identity.options[option.name] = option.text();
+      Identity identity{
+          task.step->name, task.step->revision, {{"seed", std::to_string(task.seed)}}};
+      for (const Option& option : task.settings.options)
+        identity.options[option.name] = option.text();
       for (const auto& [role, links] : task.inputs) {
         for (const Task::Link& link : links) identity.inputs[role].push_back(hash_of(link));
       }
@@ -110,7 +118,8 @@ void execute(const Context& given, const std::vector<Path>& folders, const Task&
   for (const auto& [role, links] : task.inputs) {
     for (const auto& [path, producer] : links) {
       const Path full = !producer      ? path
-                        : path.empty() ? folders[*producer] : folders[*producer] / path;
+                        : path.empty() ? folders[*producer]
+                                       : folders[*producer] / path;
       paths[role].push_back(full);
       shown[role].push_back(full.string());
     }
@@ -149,11 +158,17 @@ Names plan(const Context& context, const Workflow& workflow) {
   std::vector<Path> folders;
   for (size_t k = 0; k < workflow.size(); ++k) {
     const Task& task = workflow[k];
-    const bool is_known = task.repeat && reasons[task.repeat->after].empty();
+    const bool is_known = task.repeat && (reasons[task.repeat->after].empty() ||
+                                          reasons[task.repeat->after] == settled);
     const bool left_out = is_known && has_settled(context, workflow, folders, *task.repeat);
     folders.push_back(left_out ? folders[task.repeat->previous] : task.out);
-    reasons.push_back(left_out ? "" : reason_to_run(context, task, identities[k]));
-    if (task.repeat && !is_known && !reasons[k].empty()) reasons[k] += ", unless the loop has settled";
+    reasons.push_back(left_out ? std::string(settled)
+                               : reason_to_run(context, task, identities[k]));
+    if (task.repeat && !is_known && !reasons[k].empty())
+      reasons[k] += ", unless the loop has settled";
+  }
+  for (std::string& reason : reasons) {
+    if (reason != settled) reason = reason.empty() ? "up to date" : "would run: " + reason;
   }
   return reasons;
 }
@@ -174,7 +189,8 @@ Index run(const Context& context, const Workflow& workflow) {
       const auto start = std::chrono::steady_clock::now();
       execute(context, folders, task, identities[k]);
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-      log::info("{}: wrote {} in {}", task.name, task.out.string(), format_duration(elapsed.count()));
+      log::info("{}: wrote {} in {}", task.name, task.out.string(),
+                format_duration(elapsed.count()));
       ++done;
     }
     if (!task.shortcut.empty()) finish_round(context, workflow, k);

@@ -30,8 +30,8 @@ class WorkflowReader {
     }
     // The library sorts keys; users expect the file's own order.
     for (const auto& [key, node] : *tables_) names_.emplace_back(key.str());
-    std::ranges::stable_sort(names_, {},
-                             [&](const auto& name) { return tables_->at(name).source().begin.line; });
+    std::ranges::stable_sort(
+        names_, {}, [&](const auto& name) { return tables_->at(name).source().begin.line; });
     for (const std::string& name : names_) add(name);
     if (const toml::node* loop = document_.get("loop")) add_loop(*loop);
     return std::move(workflow_);
@@ -89,8 +89,9 @@ class WorkflowReader {
     if (const auto done = positions_.find(name); done != positions_.end()) return done->second;
     const toml::node& node = tables_->at(name);
     if (const auto again = std::ranges::find(pending_, name); again != pending_.end()) {
-      refuse(node, fmt::format("these steps wait for each other: {} -> {}. Remove one of the links.",
-                               join({again, pending_.end()}, " -> "), name));
+      refuse(node,
+             fmt::format("these steps wait for each other: {} -> {}. Remove one of the links.",
+                         join({again, pending_.end()}, " -> "), name));
     }
     if (!node.is_table()) refuse(node, fmt::format("write this step as [steps.{}].", name));
     if (name.empty() || name.starts_with('.') || name.find_first_of("/\\") != std::string::npos) {

@@ -19,8 +19,8 @@ void report_repeats(const Path& file, const Names& names, const std::vector<Indi
       pick(names, indices_where(std::ssize(parts), [&](Index i) { return parts[i].size() > 1; }));
   if (repeated.empty()) return;
   log::notice("{}: {} the rows of {} with more than one: {}", file.string(),
-              assay == Assay::rna ? "summed" : "averaged", count_of(std::ssize(repeated), "feature"),
-              list_some(repeated));
+              assay == Assay::rna ? "summed" : "averaged",
+              count_of(std::ssize(repeated), "feature"), list_some(repeated));
 }
 
 Indices filled(const std::vector<Indices>& parts) {
@@ -29,9 +29,10 @@ Indices filled(const std::vector<Indices>& parts) {
 
 void check_scale(const ValueProfile& profile, const BulkRequest& request, Assay assay,
                  const Path& file, const MatrixFile& matrix) {
-  if (request.options.scale != "auto" && request.options.scale != "linear" && profile.largest() > 1e15) {
-    throw InputError("{}: its values are far too large for the scale {}. Leave out --bulk-scale.", file.string(),
-                     request.options.scale);
+  if (request.options.scale != "auto" && request.options.scale != "linear" &&
+      profile.largest() > 1e15) {
+    throw InputError("{}: its values are far too large for the scale {}. Leave out --bulk-scale.",
+                     file.string(), request.options.scale);
   }
   if (assay == Assay::methylation && profile.largest() > 1.5) {
     throw InputError(
@@ -97,7 +98,8 @@ class BulkReader {
     } else {
       matrix = with_mapped_names(std::move(matrix), file);
     }
-    const ValueProfile profile(matcher_ ? *pick_features(matrix.values, last_found_) : *matrix.values);
+    const ValueProfile profile(matcher_ ? *pick_features(matrix.values, last_found_)
+                                        : *matrix.values);
     check_scale(profile, request_, bulk_.assay, file, matrix);
     bulk_.is_whole = profile.is_whole() && (parts_.empty() || bulk_.is_whole);
     for (const std::string& sample : matrix.values->samples()) {
@@ -145,7 +147,8 @@ class BulkReader {
   MatrixFile with_mapped_names(MatrixFile matrix, const Path& file) const {
     Names names = matrix.values->features();
     if (names.empty()) {
-      throw InputError("{}: has no rows with a name. Put names in its first column.", file.string());
+      throw InputError("{}: has no rows with a name. Put names in its first column.",
+                       file.string());
     }
     Index mapped = 0;
     for (std::string& name : names) {
@@ -155,7 +158,8 @@ class BulkReader {
       }
     }
     if (!request_.map.empty()) {
-      log::notice("{}: mapped {} of {}", file.string(), mapped, count_of(std::ssize(names), "name"));
+      log::notice("{}: mapped {} of {}", file.string(), mapped,
+                  count_of(std::ssize(names), "name"));
       matrix.values = renamed(matrix.values, std::move(names));
     }
     return merge_repeats(std::move(matrix), bulk_.assay, file);
@@ -240,11 +244,12 @@ class SamplingSink : public RowSink {
 }  // namespace
 
 OptionTable BulkOptions::table() {
-  return {{"assay", &assay, "What was measured. Values between 0 and 1 are taken for betas.",
-           one_of({"auto", "rna", "methylation"})},
-          {"bulk-scale", &scale,
-           "The scale of the bulk's values. With auto, values that look like logarithms are refused.",
-           one_of(scale_names())}};
+  return {
+      {"assay", &assay, "What was measured. Values between 0 and 1 are taken for betas.",
+       one_of({"auto", "rna", "methylation"})},
+      {"bulk-scale", &scale,
+       "The scale of the bulk's values. With auto, values that look like logarithms are refused.",
+       one_of(scale_names())}};
 }
 
 Assay choose_assay(const std::string& declared, const Source& values) {
@@ -271,7 +276,8 @@ MatrixFile merge_repeats(MatrixFile matrix, Assay assay, const Path& file) {
   Names names = pick(rows, firsts);
   report_repeats(file, names, parts, assay);
   if (!matrix.aliases.empty()) matrix.aliases = pick(matrix.aliases, firsts);
-  matrix.values = merge_features(matrix.values, std::move(names), std::move(parts), merge_for(assay));
+  matrix.values =
+      merge_features(matrix.values, std::move(names), std::move(parts), merge_for(assay));
   return matrix;
 }
 
@@ -298,7 +304,8 @@ void import_bulk(const Context& context, const BulkRequest& request, Output& out
   const Source& source = *matrix.values;
   const ValueProfile profile =
       sink.started() ? ValueProfile(sink.values(), source.feature_count()) : ValueProfile(source);
-  check_scale(profile, request, request.options.assay == "methylation" ? Assay::methylation : Assay::rna,
+  check_scale(profile, request,
+              request.options.assay == "methylation" ? Assay::methylation : Assay::rna,
               request.files[0], matrix);
   sink.started() ? output.name_matrix("bulk", matrix) : output.store("bulk", matrix);
   log::info("bulk: {} by {}", count_of(source.feature_count(), "feature"),

@@ -59,7 +59,8 @@ EdgeFile read_edges(const Path& path) {
   const Vector weights = numbers_or_ones(file.partial ? "partial_correlation" : "correlation");
   const Vector direct = numbers_or_ones("direct");
   for (Index row = 0; row < sheet.rows(); ++row) {
-    file.list.edges.push_back(make_edge(types[row], sources[row], targets[row], weights[row], direct[row]));
+    file.list.edges.push_back(
+        make_edge(types[row], sources[row], targets[row], weights[row], direct[row]));
   }
   return file;
 }

@@ -23,8 +23,9 @@ void append(std::vector<char>& text, double value, char after) {
   std::array<char, 32> digits{};
   const bool whole = std::abs(value) < 1e15 && value == std::trunc(value);
   char* end =
-      whole ? std::to_chars(digits.begin(), digits.end(), static_cast<Index>(value)).ptr
-            : std::to_chars(digits.begin(), digits.end(), value, std::chars_format::general, 10).ptr;
+      whole
+          ? std::to_chars(digits.begin(), digits.end(), static_cast<Index>(value)).ptr
+          : std::to_chars(digits.begin(), digits.end(), value, std::chars_format::general, 10).ptr;
   append(text, {digits.data(), end}, after);
 }
 
@@ -32,8 +33,6 @@ Names as_cells(Names names) {
   for (std::string& name : names) name = as_cell(name);
   return names;
 }
-
-
 
 /// Rows go into tiles, so that a block of samples is as quick to read as a block of features.
 class TiledMatrix : public RowSink {
@@ -102,7 +101,8 @@ class RecordColumns {
     for (size_t block = 0; block < shards.size(); ++block) {
       for (Index j = 0; j < width && !shards[block].empty(); ++j) {
         const Index start = rows_ + starts[block] / width;
-        columns_[j].labels ? write<int>(shards[block], j, start) : write<double>(shards[block], j, start);
+        columns_[j].labels ? write<int>(shards[block], j, start)
+                           : write<double>(shards[block], j, start);
       }
     }
     rows_ += starts.back() / width;
@@ -273,7 +273,9 @@ void Output::records(const std::string& name, std::vector<Column> columns, const
   const Blocks blocks{values.rows(), 4096};
   in_waves<double>(
       context_, blocks.count(), blocks.size * values.columns() * 32, "",
-      [&](Index block) { return values.part(blocks[block], {0, values.columns()}).take_values(); },
+      [&](Index block) {
+        return values.part(blocks[block], {0, values.columns()}).take_values();
+      },
       start_records(name, std::move(columns), as_text));
 }
 

@@ -21,8 +21,8 @@ Path signature_file(const Path& path) {
 }
 
 Table complete_rows(const Table& table, const Path& file) {
-  const Indices complete = indices_where(std::ssize(table.rows),
-                                         [&](Index i) { return !any_missing(table.values.row(i)); });
+  const Indices complete = indices_where(
+      std::ssize(table.rows), [&](Index i) { return !any_missing(table.values.row(i)); });
   if (complete.empty()) {
     throw InputError("{}: no feature has a value for every type. Remove the empty columns.",
                      file.string());
@@ -74,9 +74,12 @@ SourcePtr read_covariance(const Context& context, const Path& path) {
   const SourcePtr source = read_matrix(context, path).values;
   const Indices columns = match_names(source->features(), source->samples(), "gene");
   if (source->feature_count() != source->sample_count() ||
-      std::set(columns.begin(), columns.end()).size() != columns.size() || std::ranges::count(columns, -1) > 0) {
-    throw InputError("{}: has the rows {} and the columns {}. A covariance has the same names on both, once each.",
-                     path.string(), list_some(source->features(), 3), list_some(source->samples(), 3));
+      std::set(columns.begin(), columns.end()).size() != columns.size() ||
+      std::ranges::count(columns, -1) > 0) {
+    throw InputError(
+        "{}: has the rows {} and the columns {}. A covariance has the same names on both, once "
+        "each.",
+        path.string(), list_some(source->features(), 3), list_some(source->samples(), 3));
   }
   return pick_samples(source, columns);
 }

@@ -75,8 +75,10 @@ Matrix Result::records(const std::string& name, const Names& columns, Range rang
     const std::string path = fmt::format("{}/{}", name, column);
     const bool labelled = file_->is_group(path);
     const Vector numbers = file_->numbers(labelled ? path + "/codes" : path, range);
-    const auto labels = labelled ? static_cast<double>(file_->shape(path + "/categories", 1)[0]) : 0;
-    if (labelled && std::ranges::any_of(numbers, [&](double c) { return !(c >= 0 && c < labels); })) {
+    const auto labels =
+        labelled ? static_cast<double>(file_->shape(path + "/categories", 1)[0]) : 0;
+    if (labelled &&
+        std::ranges::any_of(numbers, [&](double c) { return !(c >= 0 && c < labels); })) {
       throw InputError("{}: '{}' is damaged. Run its step again.", this->path().string(), path);
     }
     values.append_row(numbers);

@@ -23,7 +23,8 @@ struct Levels {
 Levels levels_of(const Names& cells, const Indices& rows) {
   std::map<std::string, std::string> spellings;
   for (const Index row : rows) {
-    if (row >= 0 && !is_missing_cell(cells[row])) spellings.emplace(lower_case(cells[row]), cells[row]);
+    if (row >= 0 && !is_missing_cell(cells[row]))
+      spellings.emplace(lower_case(cells[row]), cells[row]);
   }
   Levels levels;
   std::map<std::string, Index> codes;
@@ -32,7 +33,8 @@ Levels levels_of(const Names& cells, const Indices& rows) {
     levels.names.push_back(name);
   }
   for (const Index row : rows) {
-    levels.codes.push_back(row >= 0 && !is_missing_cell(cells[row]) ? codes[lower_case(cells[row])] : -1);
+    levels.codes.push_back(row >= 0 && !is_missing_cell(cells[row]) ? codes[lower_case(cells[row])]
+                                                                    : -1);
   }
   return levels;
 }
@@ -41,8 +43,8 @@ Levels levels_of(const Names& cells, const Indices& rows) {
 bool numbers_are_labels(const std::string& heading, const Vector& values) {
   const std::string plain = plain_heading(heading);
   const bool named = std::ranges::any_of(
-      std::initializer_list<const char*>{"batch", "plate", "site", "chip", "slide", "lane", "center", "centre",
-                                         "cohort", "study", "group"},
+      std::initializer_list<const char*>{"batch", "plate", "site", "chip", "slide", "lane",
+                                         "center", "centre", "cohort", "study", "group"},
       [&](const char* word) { return plain.find(word) != std::string::npos; });
   std::set<double> distinct;
   for (const double value : values) {
@@ -51,8 +53,9 @@ bool numbers_are_labels(const std::string& heading, const Vector& values) {
     distinct.insert(value);
   }
   // A level each costs little where there are many samples to a level, and is right either way.
-  return distinct.size() > 2 && (named ? 5 * distinct.size() <= values.size()
-                                       : distinct.size() <= 8 && 25 * distinct.size() <= values.size());
+  return distinct.size() > 2 &&
+         (named ? 5 * distinct.size() <= values.size()
+                : distinct.size() <= 8 && 25 * distinct.size() <= values.size());
 }
 
 }  // namespace
@@ -69,7 +72,8 @@ Index find_sample_column(const Sheet& sheet, const Names& samples) {
   for (Index row = 0; row < sheet.rows() && most > 0; ++row) {
     if (firsts[row] == row || names[row].empty()) continue;
     throw InputError("{}, line {}: sample {} is already on line {}. List each sample once.",
-                     sheet.path().string(), sheet.line(row), excerpt(names[row]), sheet.line(firsts[row]));
+                     sheet.path().string(), sheet.line(row), excerpt(names[row]),
+                     sheet.line(firsts[row]));
   }
   return best;
 }
@@ -83,7 +87,8 @@ Matrix encode_covariates(const Sheet& sheet, const Names& columns, const Indices
       return !is_missing_cell(cell) && parse_number(cell, {.grouped = true}).has_value();
     });
     // A stray word among numbers is a mistake, not a reason to make each number a level.
-    const auto numbers = 10 * numeric > 8 * sheet.rows() ? sheet.numbers(column) : sheet.try_numbers(column);
+    const auto numbers =
+        10 * numeric > 8 * sheet.rows() ? sheet.numbers(column) : sheet.try_numbers(column);
     if (numbers && !numbers_are_labels(heading, *numbers)) {
       Vector values;
       for (const Index row : rows) values.push_back(row >= 0 ? (*numbers)[row] : missing);
@@ -93,14 +98,16 @@ Matrix encode_covariates(const Sheet& sheet, const Names& columns, const Indices
     }
     const Levels levels = levels_of(cells, rows);
     if (4 * levels.names.size() > rows.size()) {
-      throw InputError("{}: column {} has {} levels, too many for {}. Leave it out, or merge levels.",
-                       sheet.path().string(), excerpt(heading), levels.names.size(),
-                       count_of(std::ssize(rows), "sample"));
+      throw InputError(
+          "{}: column {} has {} levels, too many for {}. Leave it out, or merge levels.",
+          sheet.path().string(), excerpt(heading), levels.names.size(),
+          count_of(std::ssize(rows), "sample"));
     }
     log::notice("covariate {}: {}", heading, count_of(std::ssize(levels.names), "level"));
     for (Index level = 1; level < std::max<Index>(2, std::ssize(levels.names)); ++level) {
       Vector values;
-      for (const Index code : levels.codes) values.push_back(code < 0 ? missing : code == level ? 1.0 : 0.0);
+      for (const Index code : levels.codes)
+        values.push_back(code < 0 ? missing : code == level ? 1.0 : 0.0);
       encoded.append_row(values);
     }
   }
@@ -111,8 +118,8 @@ TwoGroups encode_two_groups(const Sheet& sheet, const std::string& column, const
   Levels levels = levels_of(sheet.column(sheet.require(column)), rows);
   if (levels.names.size() != 2) {
     throw InputError("{}: column {} has {} ({}); a comparison takes two. Write NA for the others.",
-                     sheet.path().string(), excerpt(column), count_of(std::ssize(levels.names), "level"),
-                     list_some(levels.names));
+                     sheet.path().string(), excerpt(column),
+                     count_of(std::ssize(levels.names), "level"), list_some(levels.names));
   }
   return {std::move(levels.names), std::move(levels.codes)};
 }

@@ -74,8 +74,9 @@ Table read_table(const Context& context, const Path& path) {
 
 FractionsFile::FractionsFile(const Context& context, const Path& path)
     : path_(path),
-      table_(Result::exists(path) ? Result(path).table("fractions")
-                                  : read_table(context, is_directory(path) ? path / "fractions.tsv" : path)) {}
+      table_(Result::exists(path)
+                 ? Result(path).table("fractions")
+                 : read_table(context, is_directory(path) ? path / "fractions.tsv" : path)) {}
 
 Names FractionsFile::names() const {
   Names all = table_.rows;
@@ -108,7 +109,8 @@ Grouping read_grouping(const Path& path, const Names& types) {
   const Sheet sheet(path, Sheet::Header::optional);
   sheet.require_width(2, "the columns 'type' and 'group'");
   const Index group_column = sheet.find("group").value_or(sheet.width() - 1);
-  const Names& listed = sheet.column(sheet.find("type").value_or(group_column == 0 ? 1 : group_column - 1));
+  const Names& listed =
+      sheet.column(sheet.find("type").value_or(group_column == 0 ? 1 : group_column - 1));
   const Names& groups = sheet.column(group_column);
   const Indices firsts = match_names(listed, listed);
   for (Index row = 0; row < sheet.rows(); ++row) {
@@ -118,12 +120,13 @@ Grouping read_grouping(const Path& path, const Names& types) {
   }
   const Indices rows = match_names(types, listed, "type");
   if (count_matched(rows) == 0) {
-    throw InputError("{}: lists none of the types. It has {}; the fractions have {}.", path.string(),
-                     list_some(listed, 3), list_some(types, 3));
+    throw InputError("{}: lists none of the types. It has {}; the fractions have {}.",
+                     path.string(), list_some(listed, 3), list_some(types, 3));
   }
   Grouping grouping;
   for (size_t j = 0; j < types.size(); ++j) {
-    const std::string& group = rows[j] >= 0 && !groups[rows[j]].empty() ? groups[rows[j]] : types[j];
+    const std::string& group =
+        rows[j] >= 0 && !groups[rows[j]].empty() ? groups[rows[j]] : types[j];
     const Index position = std::ranges::find(grouping.groups, group) - grouping.groups.begin();
     if (position == std::ssize(grouping.groups)) grouping.groups.push_back(group);
     grouping.group_of.push_back(position);

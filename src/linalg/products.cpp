@@ -9,6 +9,8 @@
 // Present only in builds of OpenBLAS that choose their kernel at run time.
 extern "C" [[gnu::weak]] void gotoblas_dynamic_init();
 extern "C" [[gnu::weak]] void gotoblas_dynamic_quit();
+// Present only in threaded builds.
+extern "C" [[gnu::weak]] int blas_thread_shutdown_();  // NOLINT(readability-identifier-naming)
 
 namespace decant {
 namespace {
@@ -52,6 +54,8 @@ void multiply_rows(Gemm gemm, Rows<T> left, Rows<T> right, T* result, T keep) {
 const std::string& prepare_blas() {
   static const std::string kernel = [] {
     openblas_set_num_threads(1);
+    // Its idle threads would spin for a tenth of a second, on cores that other ranks need.
+    if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
     replace_generic_kernel();
     return openblas_get_corename();
   }();

@@ -22,12 +22,15 @@ Indices dealt_to(Index size, Index block, Index place, Index places) {
 }
 
 void check(int status, const char* routine) {
-  if (status != 0) throw std::runtime_error(std::string(routine) + " failed with status " + std::to_string(status));
+  if (status != 0)
+    throw std::runtime_error(std::string(routine) + " failed with status " +
+                             std::to_string(status));
 }
 
 }  // namespace
 
-Grid::Grid(const Context& context, int rows, int block_size) : context_(context), block_size_(block_size) {
+Grid::Grid(const Context& context, int rows, int block_size)
+    : context_(context), block_size_(block_size) {
   prepare_blas();
   if (!is_shared()) return;
   rows_ = rows > 0 ? rows : static_cast<int>(std::sqrt(context.ranks()));
@@ -55,7 +58,8 @@ SymmetricMatrix::SymmetricMatrix(const Grid& grid, Index size)
 
 std::array<int, 9> SymmetricMatrix::descriptor() const {
   const int block = grid_->block_size_;
-  return {1, grid_->handle_, narrow(size_), narrow(size_), block, block, 0, 0, narrow(local_.columns())};
+  return {1, grid_->handle_,          narrow(size_), narrow(size_), block, block, 0,
+          0, narrow(local_.columns())};
 }
 
 std::optional<Index> SymmetricMatrix::offset_of(Place place) const {
@@ -65,7 +69,9 @@ std::optional<Index> SymmetricMatrix::offset_of(Place place) const {
       place.column / block % grid_->columns_ != grid_->own_column_) {
     return {};
   }
-  const auto local = [&](Index i, Index places) { return i / (block * places) * block + i % block; };
+  const auto local = [&](Index i, Index places) {
+    return i / (block * places) * block + i % block;
+  };
   return local(place.column, grid_->columns_) * local_.columns() + local(place.row, grid_->rows_);
 }
 
@@ -82,7 +88,8 @@ Vector SymmetricMatrix::gather(std::span<const Place> places) const {
       if (const auto offset = offset_of(places[k])) values[k] = local_.data()[*offset];
     }
   };
-  if (grid_->is_shared()) return grid_->context_.sum(grid_->context_.ranks(), std::ssize(places), fill);
+  if (grid_->is_shared())
+    return grid_->context_.sum(grid_->context_.ranks(), std::ssize(places), fill);
   Vector values(places.size());
   fill(0, values);
   return values;
@@ -133,11 +140,12 @@ Vector SymmetricMatrix::decompose(SymmetricMatrix& vectors) {
   const auto call = [&](int room, int integer_room) {
     grid_->context_.agree();
     if (grid_->is_shared()) {
-      pdsyevd_("V", "L", &n, local_.data(), &one, &one, descriptor().data(), values.data(), vectors.local_.data(),
-               &one, &one, descriptor().data(), work.data(), &room, integers.data(), &integer_room, &status, 1, 1);
+      pdsyevd_("V", "L", &n, local_.data(), &one, &one, descriptor().data(), values.data(),
+               vectors.local_.data(), &one, &one, descriptor().data(), work.data(), &room,
+               integers.data(), &integer_room, &status, 1, 1);
     } else {
-      dsyevd_("V", "L", &n, local_.data(), &n, values.data(), work.data(), &room, integers.data(), &integer_room,
-              &status, 1, 1);
+      dsyevd_("V", "L", &n, local_.data(), &n, values.data(), work.data(), &room, integers.data(),
+              &integer_room, &status, 1, 1);
     }
     check(status, "the eigendecomposition");
   };
@@ -168,10 +176,11 @@ void SymmetricMatrix::project() {
   if (grid_->is_shared()) {
     constexpr double unit = 1;
     constexpr double zero = 0;
-    pdsyrk_("L", "N", &n, &n, &unit, vectors.local_.data(), &one, &one, descriptor().data(), &zero, local_.data(),
-            &one, &one, descriptor().data());
+    pdsyrk_("L", "N", &n, &n, &unit, vectors.local_.data(), &one, &one, descriptor().data(), &zero,
+            local_.data(), &one, &one, descriptor().data());
   } else {
-    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, n, n, 1, vectors.local_.data(), n, 0, local_.data(), n);
+    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, n, n, 1, vectors.local_.data(), n, 0,
+                local_.data(), n);
   }
 }
 

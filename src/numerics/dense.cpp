@@ -33,7 +33,7 @@ class ScaledCholesky {
     x.array() *= scales_.array();
   }
 
- Eigen::MatrixXd lower() const {
+  Eigen::MatrixXd lower() const {
     return scales_.cwiseInverse().asDiagonal() * Eigen::MatrixXd(factor_.matrixL());
   }
 

@@ -76,7 +76,8 @@ void BlockStore::publish(Index blocks) {
   state.writer.reset();
   state.places.resize(blocks);
   Indices addresses;
-  for (const auto& place : state.places) addresses.insert(addresses.end(), {place.rank, place.offset});
+  for (const auto& place : state.places)
+    addresses.insert(addresses.end(), {place.rank, place.offset});
   state.context.sum_counts(addresses);
   for (Index block = 0; block < blocks; ++block) {
     state.places[block].rank = addresses[2 * block];

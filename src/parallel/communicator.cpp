@@ -32,8 +32,6 @@ void in_pieces(std::span<Byte> bytes, Transfer transfer) {
   }
 }
 
-
-
 // Started without a launcher, Open MPI would spawn a daemon. So ask the launcher first.
 bool several_processes_launched() {
   if (const long size = environment_number("OMPI_COMM_WORLD_SIZE"); size > 0) return size > 1;

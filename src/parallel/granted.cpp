@@ -16,8 +16,6 @@ void cap(Index& limit, Index other) {
   if (other > 0) limit = std::min(limit, other);
 }
 
-
-
 Index container_cores() {
   Index quota = 0;
   Index period = 0;

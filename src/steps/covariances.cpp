@@ -11,7 +11,8 @@
 namespace decant::steps {
 namespace {
 
-Covariances from_result(const Context& context, const io::Result& result, const Names& features, Index types) {
+Covariances from_result(const Context& context, const io::Result& result, const Names& features,
+                        Index types) {
   const Table noise = result.table("noise");
   const Indices places = io::match_names(features, noise.rows);
   const Index genes = noise.values.rows();
@@ -21,7 +22,8 @@ Covariances from_result(const Context& context, const io::Result& result, const 
                                        {0, result.record_count("precision", "precision")});
     for (Index i = 0; i < rows.rows(); ++i) {
       entries.at(static_cast<size_t>(rows(i, 0)))
-          .push_back({0, static_cast<int>(rows(i, 1)), static_cast<int>(rows(i, 2)), true, rows(i, 3)});
+          .push_back(
+              {0, static_cast<int>(rows(i, 1)), static_cast<int>(rows(i, 2)), true, rows(i, 3)});
     }
   } else {
     const Matrix variances = result.table("variances").values;
@@ -32,13 +34,15 @@ Covariances from_result(const Context& context, const io::Result& result, const 
     }
   }
   Covariances covariances{.noise = pick(noise.values.column(0), places)};
-  for (const auto& own : entries) covariances.types.push_back(precision::covariance_of(context, own, genes).pick(places, genes));
+  for (const auto& own : entries)
+    covariances.types.push_back(precision::covariance_of(context, own, genes).pick(places, genes));
   return covariances;
 }
 
 }  // namespace
 
-Covariances read_covariances(const Context& context, const Path& reference, const Names& features, const Names& types) {
+Covariances read_covariances(const Context& context, const Path& reference, const Names& features,
+                             const Names& types) {
   if (io::Result::exists(reference) && io::Result(reference).has("noise")) {
     return from_result(context, io::Result(reference), features, std::ssize(types));
   }
@@ -46,8 +50,10 @@ Covariances read_covariances(const Context& context, const Path& reference, cons
   for (const std::string& type : types) {
     const Path file = find_table(reference / "covariance", type);
     if (file.empty()) {
-      throw InputError("{}: has no covariance for {}. Give a folder from precision, or one with covariance/<type>.tsv.",
-                       reference.string(), excerpt(type));
+      throw InputError(
+          "{}: has no covariance for {}. Give a folder from precision, or one with "
+          "covariance/<type>.tsv.",
+          reference.string(), excerpt(type));
     }
     const SourcePtr source = io::read_covariance(context.alone(), file);
     const Indices places = io::match_names(features, source->features());

@@ -30,10 +30,12 @@ void report_overlap(const Table& signature, const Indices& found) {
   for (const Index g : found) {
     const auto row = signature.values.row(g);
     const double centre = mean(row);
-    ++counts[std::ranges::max_element(row, {}, [&](double x) { return std::abs(x - centre); }) - row.begin()];
+    ++counts[std::ranges::max_element(row, {}, [&](double x) { return std::abs(x - centre); }) -
+             row.begin()];
   }
   Names parts;
-  for (Index j = 0; j < types; ++j) parts.push_back(fmt::format("{} {}", signature.columns[j], counts[j]));
+  for (Index j = 0; j < types; ++j)
+    parts.push_back(fmt::format("{} {}", signature.columns[j], counts[j]));
   log::warning("the bulk has under half of the reference's features. Markers left per type: {}",
                join(parts, ", "));
 }
@@ -51,9 +53,11 @@ void divide_by_lengths(io::Bulk& bulk, const Path& file, const io::GeneMap& map)
     throw InputError("{}: has a length for none of the genes {}. Give a --gene-map.", file.string(),
                      list_some(bulk.values->features(), 3));
   }
-  log::notice("divided counts by gene lengths; {} had none", count_of(static_cast<Index>(dropped), "gene"));
+  log::notice("divided counts by gene lengths; {} had none",
+              count_of(static_cast<Index>(dropped), "gene"));
   bulk.values = transformed(bulk.values, [lengths](Matrix& values, Range genes, Range) {
-    for (Index g = genes.begin; g < genes.end; ++g) scale(values.row(g - genes.begin), 1000 / lengths[g]);
+    for (Index g = genes.begin; g < genes.end; ++g)
+      scale(values.row(g - genes.begin), 1000 / lengths[g]);
   });
 }
 
@@ -63,7 +67,8 @@ bool is_per_million(const Matrix& signature) {
   });
 }
 
-void write(io::Output& output, const fractions::Result& result, const Names& samples, const Names& types) {
+void write(io::Output& output, const fractions::Result& result, const Names& samples,
+           const Names& types) {
   output.table("fractions", "sample", {samples, types, result.fractions});
   output.table("lower", "sample", {samples, types, result.lower});
   output.table("upper", "sample", {samples, types, result.upper});
@@ -79,11 +84,13 @@ void write(io::Output& output, const fractions::Result& result, const Names& sam
   for (size_t i = 0; i < samples.size(); ++i) {
     rows.append_row(Vector{static_cast<double>(i), static_cast<double>(result.status[i]),
                            static_cast<double>(result.features_used[i]), result.misfit[i]});
-    if (result.status[i] != fractions::Status::ok) by_status[result.status[i]].push_back(samples[i]);
+    if (result.status[i] != fractions::Status::ok)
+      by_status[result.status[i]].push_back(samples[i]);
   }
-  output.records("samples",
-                 {{"sample", samples}, {"status", fractions::status_names()}, {"features_used"}, {"misfit"}},
-                 rows);
+  output.records(
+      "samples",
+      {{"sample", samples}, {"status", fractions::status_names()}, {"features_used"}, {"misfit"}},
+      rows);
   for (const auto& [status, names] : by_status) {
     log::warning("{} with status {}: {}", count_of(std::ssize(names), "sample"),
                  fractions::status_names()[static_cast<size_t>(status)], list_some(names));
@@ -91,8 +98,8 @@ void write(io::Output& output, const fractions::Result& result, const Names& sam
 }
 
 void run(const Job& job, const Options& options) {
-  const Table reference =
-      io::read_signature(job.context, job.input("reference"), options.reference, options.bulk.assay);
+  const Table reference = io::read_signature(job.context, job.input("reference"), options.reference,
+                                             options.bulk.assay);
   io::BulkRequest request = bulk_request(job, options.bulk);
   request.reference = &reference;
   request.reference_file = job.input("reference");
@@ -100,7 +107,9 @@ void run(const Job& job, const Options& options) {
   if (job.has("gene-lengths")) {
     divide_by_lengths(bulk, job.input("gene-lengths"), request.map);
   } else if (bulk.is_whole && is_per_million(reference.values)) {
-    log::notice("the bulk holds counts and the reference is per million. If it is TPM, give --gene-lengths");
+    log::notice(
+        "the bulk holds counts and the reference is per million. If it is TPM, give "
+        "--gene-lengths");
   }
   report_overlap(reference, bulk.found);
   const SourcePtr shared = pick_features(bulk.values, bulk.found);
@@ -108,7 +117,8 @@ void run(const Job& job, const Options& options) {
   fractions::Problem problem{*shared, signature, bulk.assay, job.seed};
   Covariances covariances;
   if (options.method.method == "gls") {
-    covariances = read_covariances(job.context, job.input("reference"), shared->features(), reference.columns);
+    covariances = read_covariances(job.context, job.input("reference"), shared->features(),
+                                   reference.columns);
     problem.covariances = &covariances;
   }
   const fractions::Result result = fractions::fit(job.context, problem, options.method);

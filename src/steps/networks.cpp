@@ -24,7 +24,8 @@ struct Options {
         {method.table(),
          {{"covariates", &covariates, "Columns of the sample sheet whose effects to remove."},
           {"compare-groups", &compare_groups,
-           "A column of the sample sheet with two levels; lists the edges that differ between them."}},
+           "A column of the sample sheet with two levels; lists the edges that differ between "
+           "them."}},
          bulk.table()});
   }
 };
@@ -46,13 +47,16 @@ Indices listed_genes(const Path& file, const io::Bulk& bulk, const io::GeneMap& 
     seen[place] = true;
   }
   const Indices firsts = io::match_names(names, names);
-  const Names absent = pick(names, indices_where(static_cast<Index>(listed), [&](Index k) { return !seen[firsts[k]]; }));
+  const Names absent = pick(
+      names, indices_where(static_cast<Index>(listed), [&](Index k) { return !seen[firsts[k]]; }));
   if (genes.empty()) {
-    throw InputError("{}: lists none of the bulk's genes. It has {}; the bulk has {}. Give a --gene-map.",
-                     file.string(), list_some(names, 3), list_some(bulk.values->features(), 3));
+    throw InputError(
+        "{}: lists none of the bulk's genes. It has {}; the bulk has {}. Give a --gene-map.",
+        file.string(), list_some(names, 3), list_some(bulk.values->features(), 3));
   }
   if (!absent.empty()) {
-    log::warning("{}: the bulk lacks {}: {}", file.string(), count_of(std::ssize(absent), "gene"), list_some(absent));
+    log::warning("{}: the bulk lacks {}: {}", file.string(), count_of(std::ssize(absent), "gene"),
+                 list_some(absent));
   }
   return genes;
 }
@@ -61,13 +65,14 @@ Indices listed_genes(const Path& file, const io::Bulk& bulk, const io::GeneMap& 
 Names add_sheet(const Job& job, const Options& options, networks::Problem& problem) {
   const bool needed = !options.covariates.empty() || !options.compare_groups.empty();
   if (needed != job.has("samples")) {
-    throw InputError("'samples' goes with 'covariates' or 'compare-groups', which name its columns. Give both.");
+    throw InputError(
+        "'samples' goes with 'covariates' or 'compare-groups', which name its columns. Give both.");
   }
   if (!needed) return {};
   const io::Sheet sheet(job.input("samples"));
   const Names& samples = problem.bulk->samples();
-  const Indices rows =
-      join_samples_by_name(samples, sheet.column(io::find_sample_column(sheet, samples)), sheet.path());
+  const Indices rows = join_samples_by_name(
+      samples, sheet.column(io::find_sample_column(sheet, samples)), sheet.path());
   problem.covariates = io::encode_covariates(sheet, options.covariates, rows);
   if (options.compare_groups.empty()) return {};
   io::TwoGroups groups = io::encode_two_groups(sheet, options.compare_groups, rows);
@@ -84,17 +89,24 @@ void write_types(io::Output& output, const std::vector<networks::TypeSummary>& t
     names.push_back(type.name);
     const std::string status = type.set_aside.empty() ? "ok" : type.set_aside;
     if (std::ranges::count(statuses, status) == 0) statuses.push_back(status);
-    rows.append_row(Vector{row, static_cast<double>(std::ranges::find(statuses, status) - statuses.begin()),
-                           type.mean_fraction, type.edges, type.detectable, type.threshold, type.inflation});
+    rows.append_row(
+        Vector{row, static_cast<double>(std::ranges::find(statuses, status) - statuses.begin()),
+               type.mean_fraction, type.edges, type.detectable, type.threshold, type.inflation});
     if (!type.set_aside.empty()) continue;
     log::info("{}: {}; {}", type.name, count_of(std::lround(type.edges), "edge"),
               std::isnan(type.detectable) ? fmt::format("threshold {:.3g}", type.threshold)
-              : type.detectable < 1       ? fmt::format("correlations from {:.2f} are detectable", type.detectable)
-                                          : "in a typical pair, no correlation is detectable");
+              : type.detectable < 1
+                  ? fmt::format("correlations from {:.2f} are detectable", type.detectable)
+                  : "in a typical pair, no correlation is detectable");
   }
   output.records("types",
-                 {{"type", names}, {"status", statuses}, {"mean_fraction"}, {"edges"},
-                  {"detectable_correlation"}, {"threshold"}, {"inflation"}},
+                 {{"type", names},
+                  {"status", statuses},
+                  {"mean_fraction"},
+                  {"edges"},
+                  {"detectable_correlation"},
+                  {"threshold"},
+                  {"inflation"}},
                  rows);
 }
 
@@ -106,19 +118,27 @@ void write(io::Output& output, const networks::Result& result, const Names& grou
   output.store("noise", Table{genes, {"variance"}, {std::ssize(genes), 1, result.noise}});
   if (!result.samples.rows.empty()) output.store("calibration", result.samples);
   write_types(output, result.types);
-  result.edges->write(output.start_records(
-      "edges", {{"type", result.means.columns}, {"source", genes}, {"target", genes}, {"correlation"},
-                {"se"}, {"q"}, {.name = "z", .in_text = false}}));
+  result.edges->write(output.start_records("edges", {{"type", result.means.columns},
+                                                     {"source", genes},
+                                                     {"target", genes},
+                                                     {"correlation"},
+                                                     {"se"},
+                                                     {"q"},
+                                                     {.name = "z", .in_text = false}}));
   write_modules(output, {result.means.columns, genes, result.strongest});
   if (!result.differences) return;
   if (!groups.empty()) log::notice("differences: first is {}, second is {}", groups[0], groups[1]);
-  result.differences->write(output.start_records(
-      "differences", {{"type", result.contrasts}, {"source", genes}, {"target", genes}, {"first"},
-                      {"second"}, {"difference"}, {"se"}, {"q"}}));
+  result.differences->write(output.start_records("differences", {{"type", result.contrasts},
+                                                                 {"source", genes},
+                                                                 {"target", genes},
+                                                                 {"first"},
+                                                                 {"second"},
+                                                                 {"difference"},
+                                                                 {"se"},
+                                                                 {"q"}}));
 }
 
 void run(const Job& job, const Options& options) {
-  
   const Path fractions_file = job.input("fractions");
   // Either table may have its samples in rows, and only the other can tell.
   io::FractionsFile given(job.context, fractions_file);
@@ -128,7 +148,8 @@ void run(const Job& job, const Options& options) {
   request.allow_negative = options.method.method == "csnet";
   const io::Bulk bulk = io::read_bulk(job.context, request);
   Table fractions = given.by_sample(bulk.values->samples());
-  if (job.has("groups")) fractions = io::read_grouping(job.input("groups"), fractions.columns).sum(fractions);
+  if (job.has("groups"))
+    fractions = io::read_grouping(job.input("groups"), fractions.columns).sum(fractions);
 
   const Indices rows = join_samples_by_name(bulk.values->samples(), fractions.rows, fractions_file);
   const Indices kept = indices_where(std::ssize(rows), [&](Index i) { return rows[i] >= 0; });
@@ -151,7 +172,12 @@ void write_modules(io::Output& output, const EdgeList& network) {
                            member.connectivity, member.hub ? 1.0 : 0.0});
   }
   output.records("modules",
-                 {{"type", network.types}, {"gene", network.genes}, {"module"}, {"degree"}, {"connectivity"}, {"hub"}},
+                 {{"type", network.types},
+                  {"gene", network.genes},
+                  {"module"},
+                  {"degree"},
+                  {"connectivity"},
+                  {"hub"}},
                  rows);
 }
 
@@ -160,10 +186,11 @@ Step networks_step() {
   return make_step(
       {.name = "networks",
        .summary = "Estimate each cell type's mean expression and co-expression network.",
-       .inputs = with_bulk_inputs({{"fractions", "Samples by types, or a folder from fractions."},
-                                   {"groups", "A table of type and group; types are merged first.", optional},
-                                   {"genes", "A list of the genes whose network is wanted.", optional},
-                                   {"samples", "A sample sheet.", optional}}),
+       .inputs = with_bulk_inputs(
+           {{"fractions", "Samples by types, or a folder from fractions."},
+            {"groups", "A table of type and group; types are merged first.", optional},
+            {"genes", "A list of the genes whose network is wanted.", optional},
+            {"samples", "A sample sheet.", optional}}),
        .tables = {"means.tsv", "edges.tsv", "types.tsv", "modules.tsv", "differences.tsv"}},
       run);
 }

@@ -24,7 +24,8 @@ class PrecisionTable {
     }
     const size_t before = partial_.edges.size();
     for (const auto& [unused, source, target, direct, value] : result.entries) {
-      const double partial = source == target ? 1 : -value / std::sqrt(diagonal[source] * diagonal[target]);
+      const double partial =
+          source == target ? 1 : -value / std::sqrt(diagonal[source] * diagonal[target]);
       rows_.append_row(Vector{1.0 * type, 1.0 * source, 1.0 * target, value, partial});
       if (source != target) partial_.edges.push_back({type, source, target, true, partial});
     }
@@ -33,16 +34,20 @@ class PrecisionTable {
               count_of(static_cast<Index>(partial_.edges.size() - before), "direct edge"),
               count_of(result.largest_component, "gene"));
     if (!result.converged) {
-      log::warning("{}: the fit or refit did not converge; the result is positive definite but not "
-                   "optimal. A higher --penalty would help",
-                   name);
+      log::warning(
+          "{}: the fit or refit did not converge; the result is positive definite but not "
+          "optimal. A higher --penalty would help",
+          name);
     }
   }
 
   void write(io::Output& output) const {
     output.records("precision",
-                   {{"type", partial_.types}, {"source", partial_.genes}, {"target", partial_.genes},
-                    {"precision"}, {"partial_correlation"}},
+                   {{"type", partial_.types},
+                    {"source", partial_.genes},
+                    {"target", partial_.genes},
+                    {"precision"},
+                    {"partial_correlation"}},
                    rows_);
     write_modules(output, partial_);
   }
@@ -58,24 +63,29 @@ void from_networks(const Job& job, const precision::Options& options) {
   const Table variances = networks.table("variances");
   const Table errors = networks.table("variance_errors");
   std::vector<precision::Network> by_type;
-  for (Index j = 0; j < means.values.columns(); ++j) by_type.push_back({variances.values.column(j), errors.values.column(j)});
+  for (Index j = 0; j < means.values.columns(); ++j)
+    by_type.push_back({variances.values.column(j), errors.values.column(j)});
 
   const double least = precision::least_z(means.values.rows(), options);
   const Blocks blocks{networks.record_count("edges", "z"), 1 << 16};
   for (Index block = 0; block < blocks.count(); ++block) {
-    const Matrix rows = networks.records("edges", {"type", "source", "target", "correlation", "z"}, blocks[block]);
+    const Matrix rows =
+        networks.records("edges", {"type", "source", "target", "correlation", "z"}, blocks[block]);
     for (Index i = 0; i < rows.rows(); ++i) {
       if (std::isnan(rows(i, 4))) {
-        throw InputError("{}: its edges have no standard errors. Run networks with --weighted true.",
-                         job.input("networks").string());
+        throw InputError(
+            "{}: its edges have no standard errors. Run networks with --weighted true.",
+            job.input("networks").string());
       }
       if (std::abs(rows(i, 4)) < least) continue;
       by_type.at(static_cast<size_t>(rows(i, 0)))
-          .links.push_back({static_cast<Index>(rows(i, 1)), static_cast<Index>(rows(i, 2)), rows(i, 3), rows(i, 4)});
+          .links.push_back({static_cast<Index>(rows(i, 1)), static_cast<Index>(rows(i, 2)),
+                            rows(i, 3), rows(i, 4)});
     }
   }
   PrecisionTable table(means.columns, means.rows);
-  for (int j = 0; j < std::ssize(by_type); ++j) table.add(j, precision::from_network(job.context, by_type[j], options));
+  for (int j = 0; j < std::ssize(by_type); ++j)
+    table.add(j, precision::from_network(job.context, by_type[j], options));
   table.write(job.output);
   job.output.table("signature", "gene", means);
   job.output.store("noise", networks.table("noise"));
@@ -100,12 +110,14 @@ void run(const Job& job, const precision::Options& options) {
 
 Step precision_step() {
   constexpr auto optional = Input::Count::optional;
-  return make_step({.name = "precision",
-                    .summary = "Separate direct links from indirect ones. From networks, the folder is a --reference.",
-                    .inputs = {{"networks", "A folder from networks.", optional},
-                               {"covariance", "A square table of covariances or correlations.", optional}},
-                    .tables = {"precision.tsv", "modules.tsv", "signature.tsv"}},
-                   run);
+  return make_step(
+      {.name = "precision",
+       .summary =
+           "Separate direct links from indirect ones. From networks, the folder is a --reference.",
+       .inputs = {{"networks", "A folder from networks.", optional},
+                  {"covariance", "A square table of covariances or correlations.", optional}},
+       .tables = {"precision.tsv", "modules.tsv", "signature.tsv"}},
+      run);
 }
 
 }  // namespace decant::steps

@@ -71,7 +71,8 @@ void score_fractions(const Job& job) {
   if (io::Result::exists(path) && io::Result(path).has("evidence")) {
     information = io::Result(path).table("evidence/information").values.pick_rows(kept);
   }
-  score::Estimates estimates = score::regroup(estimated.values.pick_rows(kept), information, columns, types);
+  score::Estimates estimates =
+      score::regroup(estimated.values.pick_rows(kept), information, columns, types);
   if (information.rows() > 0 && std::ssize(columns) == types) {
     const Indices order = io::match_names(truth.columns, estimated.columns);
     if (io::count_matched(order) == types) {  // nothing was summed: judge the intervals as written
@@ -90,9 +91,11 @@ void score_fractions(const Job& job) {
   }
   write_scores(job.output, {{"scope", Names{"all", "type", "sample"}}, {"name", names}}, keys,
                score::fraction_measures, scores);
-  log::notice("fractions: RMSE {:.4f}, mean absolute error {:.4f}, mean correlation by type {:.3f}{}",
-              scores(0, 0), scores(0, 1), scores(0, 2),
-              std::isnan(scores(0, 3)) ? "" : fmt::format(", 95% intervals cover {:.1f}%", 100 * scores(0, 3)));
+  log::notice(
+      "fractions: RMSE {:.4f}, mean absolute error {:.4f}, mean correlation by type {:.3f}{}",
+      scores(0, 0), scores(0, 1), scores(0, 2),
+      std::isnan(scores(0, 3)) ? ""
+                               : fmt::format(", 95% intervals cover {:.1f}%", 100 * scores(0, 3)));
 }
 
 void score_edges(const Job& job, const Options& options) {
@@ -113,15 +116,17 @@ void score_edges(const Job& job, const Options& options) {
   Matrix keys(scores.rows(), 1);
   for (Index j = 0; j < scores.rows(); ++j) {
     keys(j, 0) = static_cast<double>(j);
-    log::notice("{}: {} {}edges, {:.1f}% false, power {:.2f}, F1 {:.2f}", truth.types[j], scores(j, 0),
-                found.partial ? "direct " : "", 100 * scores(j, 1), scores(j, 2), scores(j, 3));
+    log::notice("{}: {} {}edges, {:.1f}% false, power {:.2f}, F1 {:.2f}", truth.types[j],
+                scores(j, 0), found.partial ? "direct " : "", 100 * scores(j, 1), scores(j, 2),
+                scores(j, 3));
   }
   write_scores(job.output, {{"type", truth.types}}, keys, score::edge_measures, scores);
 }
 
 void run(const Job& job, const Options& options) {
   if (job.has("fractions") == job.has("edges")) {
-    throw InputError("score compares one thing with the truth. Give either 'fractions' or 'edges'.");
+    throw InputError(
+        "score compares one thing with the truth. Give either 'fractions' or 'edges'.");
   }
   job.has("fractions") ? score_fractions(job) : score_edges(job, options);
 }
@@ -130,14 +135,15 @@ void run(const Job& job, const Options& options) {
 
 Step score_step() {
   constexpr auto optional = Input::Count::optional;
-  return make_step({.name = "score",
-                    .summary = "Compare fractions or edges with a known truth.",
-                    .inputs = {{"fractions", "Estimated fractions.", optional},
-                               {"edges", "Estimated edges, from networks or precision.", optional},
-                               {"truth", "True fractions or edges, or a folder from simulate."},
-                               {"groups", "A table of type and group; types are summed first.", optional}},
-                    .tables = {"scores.tsv"}},
-                   run);
+  return make_step(
+      {.name = "score",
+       .summary = "Compare fractions or edges with a known truth.",
+       .inputs = {{"fractions", "Estimated fractions.", optional},
+                  {"edges", "Estimated edges, from networks or precision.", optional},
+                  {"truth", "True fractions or edges, or a folder from simulate."},
+                  {"groups", "A table of type and group; types are summed first.", optional}},
+       .tables = {"scores.tsv"}},
+      run);
 }
 
 }  // namespace decant::steps

@@ -31,18 +31,24 @@ void run(const Job& job, const Options& options) {
   }
   const Names& genes = cohort.edges.genes;
   output.records("edges",
-                 {{"type", cohort.edges.types}, {"source", genes}, {"target", genes}, {"correlation"}, {"direct"}},
+                 {{"type", cohort.edges.types},
+                  {"source", genes},
+                  {"target", genes},
+                  {"correlation"},
+                  {"direct"}},
                  rows);
 }
 
 }  // namespace
 
 Step simulate_step() {
-  return make_step({.name = "simulate",
-                    .summary = "Draw a cohort with its truth. The folder serves as --bulk, --reference and --truth.",
-                    .tables = {"bulk.tsv", "signature.tsv", "fractions.tsv", "measured.tsv",
-                               "samples.tsv", "edges.tsv"}},
-                   run);
+  return make_step(
+      {.name = "simulate",
+       .summary =
+           "Draw a cohort with its truth. The folder serves as --bulk, --reference and --truth.",
+       .tables = {"bulk.tsv", "signature.tsv", "fractions.tsv", "measured.tsv", "samples.tsv",
+                  "edges.tsv"}},
+      run);
 }
 
 }  // namespace decant::steps

@@ -9,17 +9,19 @@
 namespace decant {
 
 const Steps& all_steps() {
-  static const Steps all{steps::import_step(), steps::fractions_step(), steps::networks_step(), steps::precision_step(), steps::simulate_step(),
-                         steps::score_step()};
+  static const Steps all{steps::import_step(),    steps::fractions_step(), steps::networks_step(),
+                         steps::precision_step(), steps::simulate_step(),  steps::score_step()};
   return all;
 }
 
 namespace steps {
 
 std::vector<Input> with_bulk_inputs(std::vector<Input> others) {
-  others.insert(others.begin(), {"bulk", "The cohort: features by samples, in any format of docs/input.md.",
-                                 Input::Count::one_or_more});
-  others.push_back({"gene-map", "A table or GTF that leads from ids to other names.", Input::Count::any});
+  others.insert(others.begin(),
+                {"bulk", "The cohort: features by samples, in any format of docs/input.md.",
+                 Input::Count::one_or_more});
+  others.push_back(
+      {"gene-map", "A table or GTF that leads from ids to other names.", Input::Count::any});
   return others;
 }
 
@@ -42,13 +44,14 @@ Indices join_samples_by_name(const Names& samples, const Names& others, const Pa
                      file.string(), list_some(samples, 3), list_some(others, 3));
   }
   if (!absent.empty()) {
-    log::warning("{}: lacks {}, left out: {}", file.string(), count_of(std::ssize(absent), "sample"),
-                 list_some(absent));
+    log::warning("{}: lacks {}, left out: {}", file.string(),
+                 count_of(std::ssize(absent), "sample"), list_some(absent));
   }
   if (const Index unused = std::ssize(others) - io::count_matched(positions); unused > 0) {
     const Indices back = io::match_names(others, samples);
     log::notice("{}: has {} not used here: {}", file.string(), count_of(unused, "sample"),
-                list_some(pick(others, indices_where(std::ssize(others), [&](Index i) { return back[i] < 0; }))));
+                list_some(pick(others, indices_where(std::ssize(others),
+                                                     [&](Index i) { return back[i] < 0; }))));
   }
   return positions;
 }

@@ -37,7 +37,8 @@ class File {
   int descriptor_;
 };
 
-/// The table called `name` in `folder`, such as `name.tsv` or `name.csv.gz`; empty if there is none.
+/// The table called `name` in `folder`, such as `name.tsv` or `name.csv.gz`; empty if there is
+/// none.
 Path find_table(const Path& folder, const std::string& name);
 
 /// The files in a folder and its subfolders, sorted, without hidden ones.

@@ -19,6 +19,11 @@ class Matrix {
   Matrix() = default;
   Matrix(Index rows, Index columns, double fill = 0.0);
   Matrix(Index rows, Index columns, Vector values);
+  Matrix(const Matrix& other);
+  Matrix(Matrix&&) noexcept = default;
+  Matrix& operator=(const Matrix&) = default;
+  Matrix& operator=(Matrix&&) noexcept = default;
+  ~Matrix() = default;
 
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }

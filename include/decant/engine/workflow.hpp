@@ -46,7 +46,7 @@ using Workflow = std::vector<Task>;
 Workflow read_workflow(const Path& file, const Steps& steps, const Path& out,
                        std::optional<Index> seed = {});
 
-/// Why each task would run; empty for one that is up to date. Writes nothing. Collective.
+/// For each task, "up to date", or "would run: " and the reason. Writes nothing. Collective.
 Names plan(const Context& context, const Workflow& workflow);
 
 /// Runs the tasks that are not up to date, and returns how many they were. Collective.

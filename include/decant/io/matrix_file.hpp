@@ -10,8 +10,8 @@ namespace decant::io {
 /// A matrix as a file holds it: its row names may repeat, and nothing is mapped or rescaled.
 struct MatrixFile {
   SourcePtr values;
-  Names aliases;   ///< A second name per row, such as a symbol beside an id; or empty.
-  Names unread;    ///< A few names of rows, wanted or not, for messages.
+  Names aliases;              ///< A second name per row, such as a symbol beside an id; or empty.
+  Names unread;               ///< A few names of rows, wanted or not, for messages.
   bool known_linear = false;  ///< Whether the format promises values that are not logarithms.
   bool known_logged = false;  ///< Whether the file itself says that they are.
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "decant/core/options.hpp"
-
 #include "decant/io/matrix_file.hpp"
 
 namespace decant::io {
@@ -19,7 +18,5 @@ Table read_signature(const Context& context, const Path& path, const ReferenceOp
 
 /// A square table, with its columns in the order of its rows. Collective.
 SourcePtr read_covariance(const Context& context, const Path& path);
-
-
 
 }  // namespace decant::io

@@ -18,7 +18,6 @@ class Grid {
 
   const Context& context() const { return context_; }
   bool is_shared() const { return context_.ranks() > 1; }
-  
 
  private:
   friend class SymmetricMatrix;

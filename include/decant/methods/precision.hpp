@@ -31,7 +31,8 @@ struct Result {
 
 /// The graphical lasso of any covariance, with the diagonal unpenalised. Without a penalty in
 /// `options`, extended BIC chooses one on the scale of correlations. Collective.
-Result from_covariance(const Context& context, const Source& covariance, const Options& options = {});
+Result from_covariance(const Context& context, const Source& covariance,
+                       const Options& options = {});
 
 /// One type's network, as `networks` estimates it.
 struct Network {

@@ -16,7 +16,8 @@ struct Axes {
 /// Receives the values of a stretch of the axis by which a file is ordered; the others are zero.
 class Slab {
  public:
-  Slab(const Probe& probe, const Axes& axes, const Indices& places, Index kept, bool by_sample, Range stretch);
+  Slab(const Probe& probe, const Axes& axes, const Indices& places, Index kept, bool by_sample,
+       Range stretch);
 
   /// Values for one cell add up. Throws InputError for a cell outside the matrix or a bad value.
   void add(Index major, Index minor, double value);
@@ -37,6 +38,7 @@ MatrixFile assemble(const Probe& probe, const Axes& axes, bool by_sample,
                     const std::function<void(Range, Slab&)>& fill);
 
 /// The same from the HDF5 `group` of `data`, `indices` and `indptr`, as SciPy lays them out.
-MatrixFile assemble_compressed(const Probe& probe, const Axes& axes, bool by_sample, const std::string& group);
+MatrixFile assemble_compressed(const Probe& probe, const Axes& axes, bool by_sample,
+                               const std::string& group);
 
 }  // namespace decant::io

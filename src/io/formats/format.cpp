@@ -59,12 +59,13 @@ void check_size(const Path& path, Index rows, Index columns) {
 
 void check_shape(const Probe& probe, const Indices& shape, const Indices& names) {
   if (shape == names) return;
-  throw InputError("{}: the matrix is {}, but it has names for {}. Write it anew.", probe.path.string(),
-                   fmt::join(shape, " by "), fmt::join(names, " by "));
+  throw InputError("{}: the matrix is {}, but it has names for {}. Write it anew.",
+                   probe.path.string(), fmt::join(shape, " by "), fmt::join(names, " by "));
 }
 
 Indices parse_sizes(std::string line) {
-  std::ranges::replace_if(line, [](char c) { return c == '\t' || c == ',' || c == ';'; }, ' ');
+  std::ranges::replace_if(
+      line, [](char c) { return c == '\t' || c == ',' || c == ';'; }, ' ');
   Indices sizes;
   for (const std::string& cell : split_cells(line, ' ')) {
     const double size = parse_number(cell).value_or(-1);
@@ -83,9 +84,17 @@ void check_value(const Probe& probe, double value, std::string_view feature,
 }
 
 std::string sample_name_of(std::string_view file) {
-  constexpr std::array endings{".bam",           ".sam",        ".cram",
-                               ".genes.results", ".isoforms.results", "ReadsPerGene.out.tab",
-                               "Aligned.sortedByCoord.out", "Aligned.out", ".sorted", "_sorted", ".markdup"};
+  constexpr std::array endings{".bam",
+                               ".sam",
+                               ".cram",
+                               ".genes.results",
+                               ".isoforms.results",
+                               "ReadsPerGene.out.tab",
+                               "Aligned.sortedByCoord.out",
+                               "Aligned.out",
+                               ".sorted",
+                               "_sorted",
+                               ".markdup"};
   const auto strip = [&](std::string_view ending) {
     if (!file.ends_with(ending) || file.size() == ending.size()) return false;
     file.remove_suffix(ending.size());

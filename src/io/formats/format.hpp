@@ -40,7 +40,8 @@ void check_shape(const Probe& probe, const Indices& shape, const Indices& names)
 Indices parse_sizes(std::string line);
 
 /// Throws InputError if the request forbids this value.
-void check_value(const Probe& probe, double value, std::string_view feature, std::string_view sample);
+void check_value(const Probe& probe, double value, std::string_view feature,
+                 std::string_view sample);
 
 /// A file's name without the folders and endings that pipelines add: "bam/101-A.bam" is "101-A".
 std::string sample_name_of(std::string_view file);

@@ -40,7 +40,8 @@ Names read_strings(hid_t type, hid_t space, const ReadInto& read) {
     }
   } else {
     const size_t width = H5Tget_size(type);
-    if (count * width > size_t{limits::sheet_bytes}) throw std::length_error("its text is too long");
+    if (count * width > size_t{limits::sheet_bytes})
+      throw std::length_error("its text is too long");
     std::vector<char> bytes(count * width);
     check(read(type, bytes.data()));
     for (const char* text = bytes.data(); std::ssize(strings) < count; text += width) {
@@ -75,9 +76,8 @@ auto Hdf5Reader::guarded(const std::string& name, const Work& work) const {
 }
 
 Hdf5Reader::Hdf5Reader(Path path) : path_(std::move(path)) {
-  file_ = guarded("the file", [&] {
-    return Handle(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, file_access()));
-  });
+  file_ = guarded("the file",
+                  [&] { return Handle(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, file_access())); });
 }
 
 bool Hdf5Reader::has(const std::string& name) const {
@@ -176,8 +176,8 @@ Indices Hdf5Reader::integers(const std::string& name, Range range) const {
 }
 
 Indices Hdf5Reader::integers(const std::string& name) const {
-  return integers(name,
-                  {0, guarded(name, [&] { return count_points(Handle(H5Dget_space(dataset(name)))); })});
+  return integers(
+      name, {0, guarded(name, [&] { return count_points(Handle(H5Dget_space(dataset(name)))); })});
 }
 
 Matrix Hdf5Reader::matrix(const std::string& name, Range rows, Range columns) const {

@@ -21,7 +21,8 @@ class Hdf5Writer {
   hid_t create_growing(const std::string& name, Type type, Indices shape, const Indices& chunk);
   void resize(hid_t dataset, const Indices& shape);
   /// This rank's own part.
-  static void write(hid_t dataset, const Indices& start, const Indices& shape, const double* values);
+  static void write(hid_t dataset, const Indices& start, const Indices& shape,
+                    const double* values);
   static void write(hid_t dataset, const Indices& start, const Indices& shape, const int* values);
   /// Throws if the file could not be finished.
   void close();

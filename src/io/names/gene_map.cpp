@@ -17,15 +17,17 @@ constexpr std::string_view digits = "0123456789";
 char ensembl_kind(std::string_view name) {
   const size_t number = name.find_first_of(digits);
   if (!name.starts_with("ENS") || number == std::string::npos || number < 4) return 0;
-  return std::min(name.find_first_not_of(digits, number), name.size()) - number >= 6 ? name[number - 1]
-                                                                                     : '\0';
+  return std::min(name.find_first_not_of(digits, number), name.size()) - number >= 6
+             ? name[number - 1]
+             : '\0';
 }
 
 /// Transcripts lead to gene ids, and gene ids to symbols.
 enum class Level { transcript, gene, symbol, unknown };
 
 Level level_of(const Sheet& sheet, Index column) {
-  const std::string heading = sheet.headings().empty() ? "" : plain_heading(sheet.headings()[column]);
+  const std::string heading =
+      sheet.headings().empty() ? "" : plain_heading(sheet.headings()[column]);
   const auto example = std::ranges::find_if_not(sheet.column(column), is_missing_cell);
   const char kind = example != sheet.column(column).end() ? ensembl_kind(*example) : '\0';
   if (kind == 'T' || heading == "transcriptid" || heading == "txname") return Level::transcript;
@@ -53,10 +55,11 @@ std::string feature_key(std::string_view name) {
   if (ensembl_kind(key) != 0) {
     // GENCODE's transcript names go on after a bar.
     key.resize(std::min({key.size(), key.find_first_of(".|"), key.find("_PAR_Y")}));
-  } else if (const size_t at = key.size() - 5; key.size() > 12 && key[at] == '_' &&
-                                               (key.starts_with("CG") || key.starts_with("CH.")) &&
-                                               (key[at + 1] == 'T' || key[at + 1] == 'B') &&
-                                               key.find_first_not_of(digits, at + 3) == std::string::npos) {
+  } else if (const size_t at = key.size() - 5;
+             key.size() > 12 && key[at] == '_' &&
+             (key.starts_with("CG") || key.starts_with("CH.")) &&
+             (key[at + 1] == 'T' || key[at + 1] == 'B') &&
+             key.find_first_not_of(digits, at + 3) == std::string::npos) {
     key.resize(at);
   }
   return key;
@@ -88,7 +91,8 @@ void GeneMap::add_table(const Path& path) {
     return sheet.headings().empty() || !sheet.headings()[column].empty() || sheet.width() == 2;
   });
   std::vector<Level> levels;
-  for (Index column = 0; column < sheet.width(); ++column) levels.push_back(level_of(sheet, column));
+  for (Index column = 0; column < sheet.width(); ++column)
+    levels.push_back(level_of(sheet, column));
   // A column of unknown kind is taken for symbols, unless another one says that it holds them.
   if (std::ranges::count(levels, Level::symbol) > 0) {
     std::ranges::replace(levels, Level::unknown, chain.size() == 2 ? Level::gene : Level::unknown);
@@ -133,7 +137,8 @@ std::vector<std::pair<std::string, double>> read_gene_lengths(const Path& path) 
   const Sheet sheet(path, Sheet::Header::optional);
   sheet.require_width(2, "genes and their lengths");
   const Vector bases = sheet.numbers(sheet.width() == 2 ? 1 : sheet.require("length"));
-  for (Index row = 0; row < sheet.rows(); ++row) lengths.emplace_back(sheet.column(0)[row], bases[row]);
+  for (Index row = 0; row < sheet.rows(); ++row)
+    lengths.emplace_back(sheet.column(0)[row], bases[row]);
   return lengths;
 }
 

@@ -64,7 +64,8 @@ class Decoder : public ByteStream {
  private:
   bool refill() {
     const size_t kept = pending_.size();
-    std::shift_left(buffer_.begin(), buffer_.end(), kept > 0 ? pending_.data() - buffer_.data() : 0);
+    std::shift_left(buffer_.begin(), buffer_.end(),
+                    kept > 0 ? pending_.data() - buffer_.data() : 0);
     const Index added = source_->read(std::span(buffer_).subspan(kept));
     pending_ = std::span(buffer_).first(kept + added);
     return added > 0;

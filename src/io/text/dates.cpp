@@ -45,9 +45,9 @@ std::optional<Vector> parse_all(const Names& cells, const char* spelling) {
 }  // namespace
 
 std::optional<Vector> parse_dates(const Names& cells, std::string_view place) {
-  constexpr std::array spellings{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",  "%d.%m.%y",
-                                 "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y",  "%d-%m-%Y",
-                                 "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y",  "%d%b%Y",
+  constexpr std::array spellings{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y",
+                                 "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y",
+                                 "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d%b%Y",
                                  "%b %d %Y", "%b %d, %Y"};
   const auto example = std::ranges::find_if_not(cells, is_missing_cell);
   if (example == cells.end()) return {};

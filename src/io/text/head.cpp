@@ -143,8 +143,9 @@ std::string plain_heading(std::string_view heading) {
 
 bool is_label(std::string_view heading) {
   const std::string plain = plain_heading(heading);
-  constexpr std::array starts{"gene", "sample", "feature", "probe", "name",    "symbol",  "cpg",
-                              "type", "cell",   "index",   "row",   "ensembl", "unnamed", "mixture"};
+  constexpr std::array starts{"gene",   "sample",  "feature", "probe",  "name",
+                              "symbol", "cpg",     "type",    "cell",   "index",
+                              "row",    "ensembl", "unnamed", "mixture"};
   return plain.empty() || plain == "x" || plain == "v1" || plain == "idref" ||
          plain.ends_with("id") || plain.ends_with("symbol") ||
          std::ranges::any_of(starts, [&](std::string_view start) {

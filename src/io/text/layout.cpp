@@ -16,13 +16,14 @@ bool is_one_of(std::string_view heading, const std::array<const char*, count>& k
   return heading.size() < 20 && std::ranges::count(known, plain_heading(heading)) > 0;
 }
 
-constexpr std::array symbol_headings{"genename",   "symbol",     "genesymbol",
-                                     "hgncsymbol", "mgisymbol",  "externalgenename"};
+constexpr std::array symbol_headings{"genename",   "symbol",    "genesymbol",
+                                     "hgncsymbol", "mgisymbol", "externalgenename"};
 constexpr std::array id_headings{"geneid", "gene", "ensemblgeneid", "ensemblid", "ensembl",
                                  "name",   "id",   "probeid",       "probe",     "feature"};
 
-constexpr std::array other_headings{"chr",    "chrom",    "chromosome",   "start",      "end",
-                                    "strand", "entrezid", "entrezgeneid", "description", "length", "genelength", "effectivelength"};
+constexpr std::array other_headings{"chr",         "chrom",  "chromosome", "start",
+                                    "end",         "strand", "entrezid",   "entrezgeneid",
+                                    "description", "length", "genelength", "effectivelength"};
 
 bool is_number(const std::string& cell) {
   const auto value = parse_number(cell, {.grouped = true});
@@ -52,7 +53,8 @@ bool holds_words(const std::vector<Names>& rows, size_t column) {
 /// Whether the first column only counts the rows, as R and pandas write by default.
 bool counts_rows(const Names& headings, const std::vector<Names>& rows) {
   return headings.size() > 2 && is_label(headings[0]) && holds_words(rows, 1) &&
-         std::ranges::all_of(rows, [](const Names& row) { return row.empty() || is_number(row[0]); }) &&
+         std::ranges::all_of(rows,
+                             [](const Names& row) { return row.empty() || !is_word(row[0]); }) &&
          (plain_heading(headings[0]).size() <= 1 || headings[0].starts_with("Unnamed"));
 }
 
@@ -93,7 +95,10 @@ size_t find_header(std::span<const Line> lines, char delimiter, Index width) {
     if (count < width - 1) continue;
     const Names next = split_cells(lines[at + 1].text, delimiter);
     const bool is_comment = lines[at].text.starts_with('#');
-    if (count == width && !is_comment) return at;
+    // A title may happen to have as many commas as the table; the names' heading then tells.
+    const bool is_title =
+        all_words(next) && !is_label(cells[0]) && !next[0].empty() && is_label(next[0]);
+    if (count == width && !is_comment && !is_title) return at;
     // A comment, or a line of another width, is the header only if rows follow it at once.
     const bool next_is_header = all_words(next) && (is_label(next[0]) || width > 2 || is_comment);
     const bool next_is_short = next.size() == 1 || lines[at + 1].text.starts_with('#');
@@ -108,8 +113,9 @@ void check_headings(const Path& path, Index line, const Names& headings, const I
   for (const Index column : columns) {
     const std::string& heading = headings[column];
     if (heading.empty() || std::ssize(heading) > limits::name_bytes) {
-      throw InputError("{}, line {}: column {} needs a name, of at most {} bytes. Name or remove it.",
-                       path.string(), line, column + 1, limits::name_bytes);
+      throw InputError(
+          "{}, line {}: column {} needs a name, of at most {} bytes. Name or remove it.",
+          path.string(), line, column + 1, limits::name_bytes);
     }
     if (const auto [first, fresh] = seen.emplace(heading, column); !fresh) {
       throw InputError("{}, line {}: {} heads columns {} and {}. Rename or remove one of them.",

@@ -13,11 +13,11 @@ struct Layout {
   Index header_line = 0;  ///< Rows follow it. 0 if there is no header.
   Names headings;         ///< One per column of the rows.
   Index name_column = 0;
-  std::optional<Index> alias_column;   ///< A second name, such as a symbol beside an id.
-  
-  Indices value_columns;               ///< Ascending.
-  std::string skip_prefix;             ///< Lines that start with it are no rows.
-  Names first_names;                   ///< Those of the rows in the head.
+  std::optional<Index> alias_column;  ///< A second name, such as a symbol beside an id.
+
+  Indices value_columns;    ///< Ascending.
+  std::string skip_prefix;  ///< Lines that start with it are no rows.
+  Names first_names;        ///< Those of the rows in the head.
 };
 
 /// Finds header, dialect and annotation columns from `lines`, which may start with titles.

@@ -16,8 +16,7 @@ class RowParser {
         request_(request),
         parsed_(parsed),
         width_(std::ssize(layout.headings)),
-        columns_(layout.value_columns),
-        values_(columns_.size()) {}
+        columns_(layout.value_columns) {}
 
   void parse(std::string_view line) {
     line_ = line;
@@ -33,12 +32,16 @@ class RowParser {
       ++parsed_.rows;
       return;
     }
+    // The row is parsed into its place, and taken back if it is not wanted.
+    parsed_.values.resize((parsed_.kept + 1) * columns_.size());
+    values_ = std::span(parsed_.values).last(columns_.size());
     read_rest(reader);
     ++parsed_.rows;
     if (name_.empty()) {
       if (parsed_.nameless++ == 0) parsed_.first_nameless = parsed_.lines;
     } else if (is_wanted()) {
-      keep();
+      ++parsed_.kept;
+      parsed_.names.append(name_).append("\n").append(alias_).append("\n");
     }
   }
 
@@ -52,7 +55,7 @@ class RowParser {
     const std::string_view cell = reader.next();
     if (column_ == layout_.name_column) name_ = cell;
     if (column_ == layout_.alias_column) alias_ = cell.substr(0, limits::name_bytes);
-    
+
     if (std::ssize(name_) > limits::name_bytes) {
       throw InputError(": the name {} is longer than the limit of {} bytes. Check the delimiters.",
                        excerpt(name_), limits::name_bytes);
@@ -69,9 +72,10 @@ class RowParser {
         continue;
       }
       const char* place = reader.rest().data();
-      Index read = parse_plain_cells(place, place + reader.rest().size(), layout_.dialect.delimiter,
-                                     layout_.dialect.decimal,
-                                     std::span(values_).subspan(done, unbroken ? count - done : 1));
+      Index read = parse_plain_cells(
+          place, place + reader.rest().size(),
+          {layout_.dialect.delimiter, layout_.dialect.decimal, request_.negative_remedy.empty()},
+          values_.subspan(done, unbroken ? count - done : 1));
       if (read > 0) {
         reader.jump(place);
       } else {
@@ -99,16 +103,10 @@ class RowParser {
 
   [[noreturn]] void refuse_width() const {
     Index cells = 0;
-    for (CellReader reader(line_, layout_.dialect.delimiter); !reader.done(); reader.next()) ++cells;
+    for (CellReader reader(line_, layout_.dialect.delimiter); !reader.done(); reader.next())
+      ++cells;
     throw InputError(" ({}): has {}, not {}. Mend the row, writing NA where a value is missing.",
                      name_, count_of(cells, "cell"), width_);
-  }
-
-  void keep() {
-    ++parsed_.kept;
-    parsed_.names.append(name_).append("\n").append(alias_).append("\n");
-    
-    parsed_.values.insert(parsed_.values.end(), values_.begin(), values_.end());
   }
 
   const Layout& layout_;
@@ -120,8 +118,8 @@ class RowParser {
   Index column_ = 0;
   std::string name_;
   std::string alias_;
-  
-  Vector values_;
+
+  std::span<double> values_;
 };
 
 }  // namespace
@@ -132,7 +130,8 @@ std::string explain_bad_number(std::string_view cell) {
         "{} could hold decimals or thousands. Save the table without thousands separators.",
         excerpt(cell));
   }
-  return fmt::format("{} is not a number. Correct it, or write NA if it is missing.", excerpt(cell));
+  return fmt::format("{} is not a number. Correct it, or write NA if it is missing.",
+                     excerpt(cell));
 }
 
 ParsedRows parse_rows(std::string_view text, Index skipped, const Layout& layout,
@@ -151,8 +150,8 @@ ParsedRows parse_rows(std::string_view text, Index skipped, const Layout& layout
     // A comment among the rows has no delimiter; a name may start with '#'.
     if (line.starts_with('#') && line.find(layout.dialect.delimiter) == std::string::npos) continue;
     if (!reserved && !request.wanted) {
-      parsed.values.reserve(std::min(bytes / 2, (bytes / line.size() * 5 / 4 + 1) *
-                                                    layout.value_columns.size()));
+      parsed.values.reserve(
+          std::min(bytes / 2, (bytes / line.size() * 5 / 4 + 1) * layout.value_columns.size()));
       reserved = true;
     }
     try {
@@ -163,6 +162,7 @@ ParsedRows parse_rows(std::string_view text, Index skipped, const Layout& layout
       break;
     }
   }
+  parsed.values.resize(parsed.kept * layout.value_columns.size());
   return parsed;
 }
 

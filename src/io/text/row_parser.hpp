@@ -8,19 +8,19 @@ namespace decant::io {
 /// Lines count from 1 within the chunk.
 struct RowCounts {
   Index lines = 0;
-  Index rows = 0;           ///< Wanted or not.
+  Index rows = 0;  ///< Wanted or not.
   Index kept = 0;
   Index skipped = 0;
   Index nameless = 0;
   Index first_nameless = 0;  ///< A line.
   Index failed_line = 0;     ///< 0 if all is well.
-  };
+};
 
 /// What one chunk of a table holds.
 struct ParsedRows : RowCounts {
-  std::string failure;       ///< The message, from after the line number.
-  std::string names;         ///< Name and alias of each kept row, each ended by '\n'.
-  
+  std::string failure;  ///< The message, from after the line number.
+  std::string names;    ///< Name and alias of each kept row, each ended by '\n'.
+
   Vector values;
 };
 

@@ -47,8 +47,8 @@ Sheet::Sheet(const Path& path, Header header) : path_(path) {
   Index width = usual_width(head.lines, delimiter_);
   const Line& first = head.lines[find_first_row(head.lines, delimiter_, width)];
   Names cells = split_cells(first.text, delimiter_);
-  const bool has_header =
-      header == Header::required || std::ssize(cells) < width || std::ranges::any_of(cells, is_label);
+  const bool has_header = header == Header::required || std::ssize(cells) < width ||
+                          std::ranges::any_of(cells, is_label);
   if (std::ssize(cells) == width - 1) cells.insert(cells.begin(), "");
   width = std::max(width, std::ssize(cells));
   if (has_header) {
@@ -77,8 +77,9 @@ Sheet::Sheet(const Path& path, Header header) : path_(path) {
     if (ends_in_quotes(record, delimiter_)) return true;
     Names row = split_cells(std::exchange(record, {}), delimiter_);
     if (std::ssize(row) > width) {
-      throw InputError("{}, line {}: has {}, not {}. Put quotes around text with a delimiter in it.",
-                       path.string(), record_line, count_of(std::ssize(row), "cell"), width);
+      throw InputError(
+          "{}, line {}: has {}, not {}. Put quotes around text with a delimiter in it.",
+          path.string(), record_line, count_of(std::ssize(row), "cell"), width);
     }
     row.resize(width);
     for (Index j = 0; j < width; ++j) columns_[j].push_back(std::move(row[j]));
@@ -93,7 +94,8 @@ Sheet::Sheet(const Path& path, Header header) : path_(path) {
 
 std::optional<Index> Sheet::find(std::string_view heading) const {
   auto found = std::ranges::find(headings_, heading);
-  if (const std::string plain = plain_heading(heading); found == headings_.end() && !plain.empty()) {
+  if (const std::string plain = plain_heading(heading);
+      found == headings_.end() && !plain.empty()) {
     found = std::ranges::find(headings_, plain, plain_heading);
   }
   if (found == headings_.end()) return {};

@@ -12,10 +12,6 @@
 namespace decant::io {
 namespace {
 
-
-
-
-
 /// Where the rows start: in which chunk, and after how many of its lines.
 struct Start {
   Index chunk = 0;
@@ -70,7 +66,7 @@ class TextMatrixReader {
   bool read_wave(Range wave) {
     Shards<RowCounts> counts(wave.size());
     Shards<char> names(wave.size());
-    
+
     Shards<double> values(wave.size());
     Names failures(wave.size());
     Progress silent("", 0);
@@ -84,12 +80,13 @@ class TextMatrixReader {
       const Index slot = number - wave.begin;
       counts[slot] = {static_cast<const RowCounts&>(rows)};
       names[slot].assign(rows.names.begin(), rows.names.end());
-      
+
       failures[slot] = std::move(rows.failure);
       if (request_.sink != nullptr) {
         values[slot] = std::move(rows.values);
       } else {
-        builder_.put(number, {rows.kept, std::ssize(layout_.value_columns), std::move(rows.values)});
+        builder_.put(number,
+                     {rows.kept, std::ssize(layout_.value_columns), std::move(rows.values)});
       }
       progress_.reach(chunks_.position(number));
     };
@@ -100,18 +97,18 @@ class TextMatrixReader {
       tally(all[slot], failures[slot], context_.owns(wave.begin + static_cast<Index>(slot)));
     }
     add_names(context_.gather(names));
-    
+
     if (request_.sink != nullptr) request_.sink->append(values);
     return std::ssize(all) == wave.size();
   }
 
   void tally(const RowCounts& counts, const std::string& failure, bool own) {
     if (counts.failed_line > 0) {
-      if (own) {
-        throw InputError("{}, line {}{}", layout_.path.string(), lines_ + counts.failed_line,
-                         failure);
-      }
-      context_.agree();  // learns the message from the rank that has it
+      context_.guard([&] {
+        if (own)
+          throw InputError("{}, line {}{}", layout_.path.string(), lines_ + counts.failed_line,
+                           failure);
+      });
     }
     if (nameless_ == 0) first_nameless_ = lines_ + counts.first_nameless;
     nameless_ += counts.nameless;
@@ -151,7 +148,6 @@ class TextMatrixReader {
 }  // namespace
 
 TextMatrix read_text_matrix(const Context& context, const Layout& layout, ReadRequest request) {
-  
   // Wanted names in the header mean that the rows are samples, and all of those are needed.
   if (request.wanted && std::ranges::any_of(layout.value_columns, [&](Index column) {
         return request.wanted(layout.headings[column]);

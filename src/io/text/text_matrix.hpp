@@ -7,7 +7,7 @@ namespace decant::io {
 
 struct TextMatrix {
   MatrixFile matrix;
-  Index rows = 0;  ///< Wanted or not.
+  Index rows = 0;     ///< Wanted or not.
   Index skipped = 0;  ///< Lines with the layout's `skip_prefix`.
 };
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-
 #include "decant/numerics/constrained.hpp"
 #include "decant/numerics/dense.hpp"
 
@@ -18,12 +17,11 @@ Batch::Batch(Matrix samples, Index types)
       coefficients(values.rows(), types),
       sensitivity(values.rows(), 1.0) {
   for (Index i = 0; i < size(); ++i) {
-    
     features_used.push_back(static_cast<Index>(sum(measured.row(i))));
     const double energy = dot(values.row(i), values.row(i));
-    status.push_back(features_used[i] < types               ? Status::too_few_features
+    status.push_back(features_used[i] < types              ? Status::too_few_features
                      : energy > 0 && std::isfinite(energy) ? Status::ok
-                                                            : Status::no_signal);
+                                                           : Status::no_signal);
   }
 }
 

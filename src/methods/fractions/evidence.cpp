@@ -16,7 +16,8 @@ enum Leading { status, features_used, misfit, leading_count };
 
 /// Turns `leverage` into each feature's squared pull on the fit, as if it had been left out (HC3).
 /// Returns the misfit.
-DECANT_VECTORISED double square_pulls(std::span<const double> values, std::span<const double> fitted,
+DECANT_VECTORISED double square_pulls(std::span<const double> values,
+                                      std::span<const double> fitted,
                                       std::span<const double> weights, std::span<double> leverage) {
   double unexplained = 0;
   double whole = 0;
@@ -37,7 +38,8 @@ Matrix influence(const Matrix& gram, std::span<const double> fractions, double s
   Matrix moves = invert_semidefinite(gram);
   for (Index k = 0; k < gram.rows(); ++k) {
     const double growth = sum(moves.column(k));
-    for (Index j = 0; j < gram.rows(); ++j) moves(j, k) = (moves(j, k) - fractions[j] * growth) / size;
+    for (Index j = 0; j < gram.rows(); ++j)
+      moves(j, k) = (moves(j, k) - fractions[j] * growth) / size;
   }
   return moves;
 }
@@ -77,10 +79,12 @@ Matrix summarise(const Batch& batch, const Design& design, Total total) {
   Matrix summaries(batch.size(), summary_width(types), missing);
   const Matrix fitted = design.fitted(batch.coefficients);
   const bool from_residuals = batch.spreads.rows() == 0;
-  Matrix pulls = from_residuals ? leverages(batch, design) : Matrix(fitted.rows(), fitted.columns());
+  Matrix pulls =
+      from_residuals ? leverages(batch, design) : Matrix(fitted.rows(), fitted.columns());
   Vector misfits(batch.size());
   for (Index i = 0; i < batch.size(); ++i) {
-    misfits[i] = square_pulls(batch.values.row(i), fitted.row(i), batch.weights.row(i), pulls.row(i));
+    misfits[i] =
+        square_pulls(batch.values.row(i), fitted.row(i), batch.weights.row(i), pulls.row(i));
   }
   const Matrix pull_grams = from_residuals ? design.grams(pulls) : batch.spreads;
 
@@ -95,8 +99,9 @@ Matrix summarise(const Batch& batch, const Design& design, Total total) {
 
     const auto part = [&](Index k) { return row.subspan(leading_count + k * types, types); };
     const Matrix gram = unpack(batch.grams.row(i));
-    const Vector unbounded = total == Total::one ? unit_total_least_squares(gram, batch.crosses.row(i))
-                                                 : solve_semidefinite(gram, batch.crosses.row(i));
+    const Vector unbounded = total == Total::one
+                                 ? unit_total_least_squares(gram, batch.crosses.row(i))
+                                 : solve_semidefinite(gram, batch.crosses.row(i));
     for (Index j = 0; j < types; ++j) part(0)[j] = batch.coefficients(i, j) / size;
     const Matrix covariance = covariance_of(gram, influence(gram, part(0), size, total),
                                             unpack(pull_grams.row(i)), size, batch.sensitivity[i]);

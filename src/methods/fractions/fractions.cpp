@@ -26,7 +26,9 @@ Estimator prepare(const Context& context, const Problem& problem, const Options&
   const Total by_assay = problem.assay == Assay::rna ? Total::free : Total::one;
   if (options.method == "gls") {
     if (problem.covariances == nullptr) throw InputError("gls needs a reference with covariances.");
-    return {by_assay, [gls = GeneralisedFit(design, *problem.covariances, by_assay)](Batch& batch) { gls.fit(batch); }};
+    return {by_assay, [gls = GeneralisedFit(design, *problem.covariances, by_assay)](Batch& batch) {
+              gls.fit(batch);
+            }};
   }
   if (options.method != "auto") {
     const Total total = options.method == "simplex" ? Total::one : Total::free;
@@ -34,8 +36,7 @@ Estimator prepare(const Context& context, const Problem& problem, const Options&
   }
   Vector factors = options.cohort_weights ? learn_noise_factors(context, problem, design)
                                           : Vector(problem.bulk.feature_count(), 1.0);
-  return {by_assay,
-          [&design, assay = problem.assay, factors = std::move(factors)](Batch& batch) {
+  return {by_assay, [&design, assay = problem.assay, factors = std::move(factors)](Batch& batch) {
             fit_noise_weighted(batch, design, assay, factors);
           }};
 }
@@ -60,7 +61,8 @@ Result fit_samples(const Context& context, const Problem& problem, const Options
     return summaries;
   };
   return result_from(
-      context.gather_rows(blocks.count(), summary_width(types), fit_block, "fitting samples"), types);
+      context.gather_rows(blocks.count(), summary_width(types), fit_block, "fitting samples"),
+      types);
 }
 
 }  // namespace
@@ -90,15 +92,17 @@ Result fit(const Context& context, const Problem& problem, const Options& option
                      count_of(types, "type"), most_types);
   }
   if (features < types) {
-    throw InputError("bulk and reference share {}, too few for {}. Check the names, or give a --gene-map.",
-                     count_of(features, "feature"), count_of(types, "type"));
+    throw InputError(
+        "bulk and reference share {}, too few for {}. Check the names, or give a --gene-map.",
+        count_of(features, "feature"), count_of(types, "type"));
   }
   if (options.method != "auto") return fit_samples(context, problem, options);
   const Indices used = choose_features(context, problem, options.cohort_weights);
   const SourcePtr whole(SourcePtr(), &problem.bulk);  // borrowed, not owned
-  return fit_samples(context,
-                     {*pick_features(whole, used), problem.signature.pick_rows(used), problem.assay, problem.seed},
-                     options);
+  return fit_samples(
+      context,
+      {*pick_features(whole, used), problem.signature.pick_rows(used), problem.assay, problem.seed},
+      options);
 }
 
 std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {

@@ -12,11 +12,14 @@ namespace decant::fractions {
 namespace {
 
 void multiply_rows(Matrix& rows, std::span<const double> factors) {
-  for (Index j = 0; j < rows.rows(); ++j) std::ranges::transform(rows.row(j), factors, rows.row(j).begin(), std::multiplies{});
+  for (Index j = 0; j < rows.rows(); ++j)
+    std::ranges::transform(rows.row(j), factors, rows.row(j).begin(), std::multiplies{});
 }
 
 [[noreturn]] void refuse_covariance() {
-  throw InputError("the reference's covariances are singular or not positive definite. Pass them through 'precision'.");
+  throw InputError(
+      "the reference's covariances are singular or not positive definite. Pass them through "
+      "'precision'.");
 }
 
 }  // namespace
@@ -46,19 +49,22 @@ Matrix GeneralisedFit::apply(const Matrix& vectors, const Vector& squares, doubl
     if (squares[j] == 0) continue;
     for (const auto& [features, values] : covariances_.types[j].blocks) {
       if (features.size() == 1) {
-        for (Index r = 0; r < result.rows(); ++r) result(r, features[0]) += squares[j] * values(0, 0) * vectors(r, features[0]);
+        for (Index r = 0; r < result.rows(); ++r)
+          result(r, features[0]) += squares[j] * values(0, 0) * vectors(r, features[0]);
         continue;
       }
       const Matrix part = product(vectors.pick_columns(features), values);
       for (Index r = 0; r < part.rows(); ++r) {
-        for (Index k = 0; k < part.columns(); ++k) result(r, features[k]) += squares[j] * part(r, k);
+        for (Index k = 0; k < part.columns(); ++k)
+          result(r, features[k]) += squares[j] * part(r, k);
       }
     }
   }
   return result;
 }
 
-// The types' blocks overlap, so their sum has no small factorisation: conjugate gradients need none.
+// The types' blocks overlap, so their sum has no small factorisation: conjugate gradients need
+// none.
 GeneralisedFit::Solved GeneralisedFit::solve_for(std::span<const double> measured) const {
   const Index types = design_.size();
   Vector inverses(diagonal_.size());
@@ -93,7 +99,8 @@ GeneralisedFit::Solved GeneralisedFit::solve_for(std::span<const double> measure
   for (Index j = 0; j <= types; ++j) {
     Vector squares(types + 1);
     squares[j] = 1;
-    solved.spreads.push_back(row_products(solved.projector, apply(solved.projector, squares, squares[types])));
+    solved.spreads.push_back(
+        row_products(solved.projector, apply(solved.projector, squares, squares[types])));
   }
   return solved;
 }
@@ -110,7 +117,8 @@ void GeneralisedFit::fit(Batch& batch) const {
   for (Index i = 0, solved_for = -1; i < batch.size(); ++i) {
     if (!batch.is_usable(i)) continue;
     const bool is_complete = batch.features_used[i] == features;
-    if (!is_complete && (solved_for < 0 || !std::ranges::equal(batch.measured.row(i), batch.measured.row(solved_for)))) {
+    if (!is_complete && (solved_for < 0 || !std::ranges::equal(batch.measured.row(i),
+                                                               batch.measured.row(solved_for)))) {
       partial = solve_for(batch.measured.row(solved_for = i));
     }
     const Solved& solved = is_complete ? complete_ : partial;
@@ -137,7 +145,8 @@ void GeneralisedFit::fit(Batch& batch) const {
       batch.weights(i, g) /= std::max(variances[g], 1e-6 * diagonal_[g]);
       squares += batch.weights(i, g) * std::pow(batch.values(i, g) - fitted(0, g), 2);
     }
-    scale(spread.values(), squares / static_cast<double>(std::max<Index>(1, batch.features_used[i] - types)));
+    scale(spread.values(),
+          squares / static_cast<double>(std::max<Index>(1, batch.features_used[i] - types)));
     pack(spread, batch.spreads.row(i));
   }
 }

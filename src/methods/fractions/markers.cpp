@@ -16,7 +16,8 @@ constexpr Index markers_per_type = 100;
 constexpr double most_disagreement = 6;
 
 Indices find_markers(const Matrix& signature, Assay assay) {
-  const double background = quantile(signature.values(), 0.5) / 10 + mean(signature.values()) / 1000;
+  const double background =
+      quantile(signature.values(), 0.5) / 10 + mean(signature.values()) / 1000;
   std::set<Index> markers;
   for (Index j = 0; j < signature.columns(); ++j) {
     Vector gaps(signature.rows(), std::numeric_limits<double>::max());
@@ -24,7 +25,8 @@ Indices find_markers(const Matrix& signature, Assay assay) {
       for (Index k = 0; k < signature.columns(); ++k) {
         const double own = signature(g, j);
         const double other = signature(g, k);
-        const double gap = assay == Assay::rna ? (own + background) / (other + background) : std::abs(own - other);
+        const double gap =
+            assay == Assay::rna ? (own + background) / (other + background) : std::abs(own - other);
         if (k != j) gaps[g] = std::min(gaps[g], gap);
       }
     }
@@ -53,8 +55,10 @@ double disagreement(const Context& context, const Problem& problem, const Indice
       const double ratio = sum(narrow.coefficients.row(i)) / sum(wide.coefficients.row(i));
       if (!narrow.is_usable(i) || !std::isfinite(ratio)) continue;
       Vector gap;
-      for (Index j = 0; j < all.size(); ++j) gap.push_back(narrow.coefficients(i, j) - ratio * wide.coefficients(i, j));
-      found.push_back(dot(gap, times(unpack(narrow.grams.row(i)), gap)) / static_cast<double>(all.size()));
+      for (Index j = 0; j < all.size(); ++j)
+        gap.push_back(narrow.coefficients(i, j) - ratio * wide.coefficients(i, j));
+      found.push_back(dot(gap, times(unpack(narrow.grams.row(i)), gap)) /
+                      static_cast<double>(all.size()));
     }
     return found;
   };
@@ -68,7 +72,8 @@ Indices choose_features(const Context& context, const Problem& problem, bool use
   const Index types = problem.signature.columns();
   if (types < 2 || features <= 2 * markers_per_type * types) return all_indices(features);
   Indices markers = find_markers(problem.signature, problem.assay);
-  if (use_cohort && !(disagreement(context, problem, markers) > most_disagreement)) return all_indices(features);
+  if (use_cohort && !(disagreement(context, problem, markers) > most_disagreement))
+    return all_indices(features);
   log::notice("fitting the {} most type-specific features{}", markers.size(),
               use_cohort ? ", since the others disagree with them" : "");
   return markers;

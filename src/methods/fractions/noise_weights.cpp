@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 
-
 #include "decant/core/vectorised.hpp"
 #include "decant/numerics/constrained.hpp"
 #include "decant/numerics/dense.hpp"
@@ -110,7 +109,8 @@ class NoiseWeightedFit {
     for (int round = 0; round < most_rounds && !active_.empty(); ++round) {
       const Matrix fitted = design_.fitted(batch_.coefficients);
       for (const Index i : active_) {
-        reweigh(i, {batch_.values.row(i), batch_.measured.row(i), fitted.row(i), precisions_}, round);
+        reweigh(i, {batch_.values.row(i), batch_.measured.row(i), fitted.row(i), precisions_},
+                round);
       }
       batch_.weigh(design_);
       std::erase_if(active_, [&](Index i) { return step(i, round) < settled && round > 1; });

@@ -21,7 +21,8 @@ class Bilinear {
 
   static Index term_count(Index linear, Index effects);
   /// A column of terms for each row, or each column, of the three matrices.
-  Matrix terms(Sum axis, const Matrix& weights, const Matrix& levels, const Matrix& residuals) const;
+  Matrix terms(Sum axis, const Matrix& weights, const Matrix& levels,
+               const Matrix& residuals) const;
   static Equations assemble(std::span<const double> terms, Index linear, Index effects);
 
   const Matrix& linear() const { return linear_; }

@@ -33,9 +33,11 @@ class Calibration {
                                        genes_needed(count), cohort.seed, "calibration");
     genes_ = cached(context, *pick_features(cohort.bulk, pick(cohort.usable, drawn)));
     // Even a few genes must make two halves.
-    batches_ = {genes_->feature_count(), std::min(GeneBatch::size, (genes_->feature_count() + 1) / 2)};
+    batches_ = {genes_->feature_count(),
+                std::min(GeneBatch::size, (genes_->feature_count() + 1) / 2)};
     fits_.resize(batches_.count());
-    samples_ = {cohort.assay, cohort.fractions, cohort.covariates, Vector(count, 1.0), Vector(count, 1.0)};
+    samples_ = {cohort.assay, cohort.fractions, cohort.covariates, Vector(count, 1.0),
+                Vector(count, 1.0)};
     if (cohort.assay == Assay::rna) start_scales();
   }
 
@@ -94,12 +96,13 @@ class Calibration {
     const Vector noise(sums.begin() + rows * count, sums.end());
     sums.resize(rows * count);
     const Matrix table(rows, count, std::move(sums));
-    const Halves halves{table.part({0, terms}, {0, count}), table.part({terms, 2 * terms}, {0, count})};
+    const Halves halves{table.part({0, terms}, {0, count}),
+                        table.part({terms, 2 * terms}, {0, count})};
 
-    std::ranges::copy(
-        nonnegative_least_squares({noise_terms, noise_terms, {noise.begin(), noise.end() - noise_terms}},
-                                  std::span(noise).last(noise_terms)),
-        samples_.noise.begin());
+    std::ranges::copy(nonnegative_least_squares(
+                          {noise_terms, noise_terms, {noise.begin(), noise.end() - noise_terms}},
+                          std::span(noise).last(noise_terms)),
+                      samples_.noise.begin());
     freedom_ = choose_freedom(context_, cohort_, samples_, halves, freedom_);
     update_samples(context_, cohort_, halves, freedom_, samples_);
     update_dispersions(table.row(rows - 2), table.row(rows - 1));
@@ -107,8 +110,9 @@ class Calibration {
 
   Matrix sample_terms(const GeneBatch& genes) const {
     const Matrix effects = genes.fits().effects.transposed();
-    const Bilinear by_gene(genes.fits().means.transposed(),
-                           effects.part({effects.rows() - hidden(), effects.rows()}, {0, effects.columns()}));
+    const Bilinear by_gene(
+        genes.fits().means.transposed(),
+        effects.part({effects.rows() - hidden(), effects.rows()}, {0, effects.columns()}));
     return by_gene.terms(Bilinear::Sum::down_columns, genes.robust_weights(), genes.levels(),
                          genes.residuals());
   }
@@ -156,7 +160,8 @@ class Calibration {
     };
     const Matrix found =
         find_hidden_factors(context_, blocks(), residuals, cohort_.bulk->samples(), cohort_.seed);
-    samples_.effects.append_rows(found.part({0, std::min(room, found.rows())}, {0, found.columns()}));
+    samples_.effects.append_rows(
+        found.part({0, std::min(room, found.rows())}, {0, found.columns()}));
     return found.rows() > 0;
   }
 

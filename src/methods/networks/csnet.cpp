@@ -19,8 +19,9 @@ constexpr Index thresholds = 100;
 double scad(double r, double threshold) {
   const double size = std::abs(r);
   if (size > scad_shape * threshold) return r;
-  const double shrunk = size <= 2 * threshold ? std::max(0.0, size - threshold)
-                                              : ((scad_shape - 1) * size - scad_shape * threshold) / (scad_shape - 2);
+  const double shrunk = size <= 2 * threshold
+                            ? std::max(0.0, size - threshold)
+                            : ((scad_shape - 1) * size - scad_shape * threshold) / (scad_shape - 2);
   return std::copysign(shrunk, r);
 }
 
@@ -38,7 +39,8 @@ class Moments {
     const Matrix summaries = context.gather_rows(panels.count(), 3 * types + 1, [&](Index number) {
       typename PairRegression<T>::Panel panel;
       Matrix rows;
-      for (Index first = panels[number].begin; first < panels[number].end; first += GeneBatch::size) {
+      for (Index first = panels[number].begin; first < panels[number].end;
+           first += GeneBatch::size) {
         const Range range{first, std::min(panels[number].end, first + GeneBatch::size)};
         rows.append_rows(fit_genes(genes.read_features(range), panel));
       }
@@ -46,7 +48,9 @@ class Moments {
       return rows;
     });
     regression_.publish();
-    const auto part = [&](Index k) { return summaries.part({0, summaries.rows()}, {k * types, (k + 1) * types}); };
+    const auto part = [&](Index k) {
+      return summaries.part({0, summaries.rows()}, {k * types, (k + 1) * types});
+    };
     fits_ = {part(0), part(1), part(2)};
     inverse_deviations_ = fits_.variances.transposed();
     for (Index j = 0; j < types; ++j) {
@@ -61,7 +65,8 @@ class Moments {
   const GeneFits& fits() const { return fits_; }
 
   double to_correlation(const SolvedPairs<T>& pairs, Index type, Index lane) const {
-    return inverse_deviations_(type, pairs.source) * inverse_deviations_(type, pairs.first_target + lane);
+    return inverse_deviations_(type, pairs.source) *
+           inverse_deviations_(type, pairs.first_target + lane);
   }
 
   /// Zero where it is undefined or outside [-1, 1].
@@ -105,7 +110,8 @@ class Moments {
       Vector row(means.row(g).begin(), means.row(g).end());
       row.insert(row.end(), variances.row(g).begin(), variances.row(g).end());
       const Matrix inverse = invert_semidefinite(unpack(grams.row(g)));
-      for (Index j = 0; j < inverse.rows(); ++j) row.push_back(units[g] * std::sqrt(2 * inverse(j, j)));
+      for (Index j = 0; j < inverse.rows(); ++j)
+        row.push_back(units[g] * std::sqrt(2 * inverse(j, j)));
       row.push_back(units[g]);
       rows.append_row(row);
     }
@@ -148,7 +154,8 @@ class DistanceCurve {
       const double slope = (scad(low + 1.0 / bins, threshold) - scad(low, threshold)) * bins;
       const double offset = scad(low, threshold) - slope * low;
       const double* bin = &sums[k * sum_count];
-      total += slope * slope * bin[own_squared] + offset * offset * bin[count] + bin[other_squared] +
+      total += slope * slope * bin[own_squared] + offset * offset * bin[count] +
+               bin[other_squared] +
                2 * (slope * offset * bin[own] - slope * bin[product] - offset * bin[other]);
     }
     return std::sqrt(std::max(0.0, total));
@@ -161,10 +168,14 @@ double threshold_at(Index step) { return static_cast<double>(step) / (thresholds
 void add_split(const Context& context, const Cohort& cohort, const SourcePtr& genes, bool weighted,
                int split, Matrix& distances) {
   const Names& names = genes->samples();
-  const Indices drawn = draw_by_name(names, std::ssize(names) / 2, cohort.seed, fmt::format("split {}", split));
-  const Indices rest = indices_where(std::ssize(names), [&](Index i) { return !std::ranges::binary_search(drawn, i); });
-  const Moments<float> first(context, *pick_samples(genes, drawn), cohort.fractions.pick_columns(drawn), weighted);
-  const Moments<float> second(context, *pick_samples(genes, rest), cohort.fractions.pick_columns(rest), weighted);
+  const Indices drawn =
+      draw_by_name(names, std::ssize(names) / 2, cohort.seed, fmt::format("split {}", split));
+  const Indices rest = indices_where(
+      std::ssize(names), [&](Index i) { return !std::ranges::binary_search(drawn, i); });
+  const Moments<float> first(context, *pick_samples(genes, drawn),
+                             cohort.fractions.pick_columns(drawn), weighted);
+  const Moments<float> second(context, *pick_samples(genes, rest),
+                              cohort.fractions.pick_columns(rest), weighted);
   const Index types = distances.rows();
   constexpr Index size = DistanceCurve::size;
   const auto add_tile = [&](Index tile, std::span<double> sums) {
@@ -182,15 +193,18 @@ void add_split(const Context& context, const Cohort& cohort, const SourcePtr& ge
       }
     }
   };
-  const Vector sums = context.sum(Tiling(genes->feature_count()).tiles(), 2 * types * size, add_tile);
+  const Vector sums =
+      context.sum(Tiling(genes->feature_count()).tiles(), 2 * types * size, add_tile);
   for (Index curve = 0; curve < 2 * types; ++curve) {
     for (Index step = 0; step < thresholds; ++step) {
-      distances(curve / 2, step) += DistanceCurve::distance(std::span(sums).subspan(curve * size), threshold_at(step));
+      distances(curve / 2, step) +=
+          DistanceCurve::distance(std::span(sums).subspan(curve * size), threshold_at(step));
     }
   }
 }
 
-Vector cross_validate(const Context& context, const Cohort& cohort, const SourcePtr& genes, bool weighted) {
+Vector cross_validate(const Context& context, const Cohort& cohort, const SourcePtr& genes,
+                      bool weighted) {
   Matrix distances(std::ssize(cohort.types), thresholds);
   Progress progress("cross-validating", splits);
   for (int split = 0; split < splits; ++split) {
@@ -199,7 +213,8 @@ Vector cross_validate(const Context& context, const Cohort& cohort, const Source
   }
   Vector chosen;
   for (Index j = 0; j < distances.rows(); ++j) {
-    chosen.push_back(threshold_at(std::ranges::min_element(distances.row(j)) - distances.row(j).begin()));
+    chosen.push_back(
+        threshold_at(std::ranges::min_element(distances.row(j)) - distances.row(j).begin()));
   }
   return chosen;
 }
@@ -210,7 +225,8 @@ Estimates fit_csnet(const Context& context, const Cohort& cohort, const Options&
   const Index types = std::ssize(cohort.types);
   const SourcePtr genes = cohort.network_genes();
   const Vector cuts = options.threshold ? Vector(types, *options.threshold)
-                                        : cross_validate(context, cohort, cached(context, *genes), options.weighted);
+                                        : cross_validate(context, cohort, cached(context, *genes),
+                                                         options.weighted);
   const Moments<double> moments(context, *genes, cohort.fractions, options.weighted);
   const auto find = [&](Index tile, Findings& findings) {
     auto cursor = moments.open(tile);
@@ -219,20 +235,24 @@ Estimates fit_csnet(const Context& context, const Cohort& cohort, const Options&
         for (Index lane = pairs->valid.begin; lane < pairs->valid.end; ++lane) {
           const double raw = moments.correlation(*pairs, j, lane);
           if (std::abs(raw) <= cuts[j]) continue;
-          const double error = std::sqrt(-pairs->negated_inverse(j, j)[lane]) * moments.to_correlation(*pairs, j, lane);
-          findings[j].push_back({static_cast<int>(pairs->source), static_cast<int>(pairs->first_target + lane),
+          const double error = std::sqrt(-pairs->negated_inverse(j, j)[lane]) *
+                               moments.to_correlation(*pairs, j, lane);
+          findings[j].push_back({static_cast<int>(pairs->source),
+                                 static_cast<int>(pairs->first_target + lane),
                                  static_cast<float>(scad(raw, cuts[j])), static_cast<float>(error),
                                  static_cast<float>(raw / error), 0});
         }
       }
     }
   };
-  Estimates estimates{moments.fits(), std::make_shared<PairStore>(context, cohort.fitted, types, find, "estimating pairs")};
+  Estimates estimates{moments.fits(), std::make_shared<PairStore>(context, cohort.fitted, types,
+                                                                  find, "estimating pairs")};
   // Only the weighted regression knows its own error.
-  estimates.edges->describe_with([weighted = options.weighted](Index, const Finding& finding, Vector& record) {
-    record.insert(record.end(), {finding.estimate, weighted ? finding.error : missing, missing,
-                                 weighted ? finding.z : missing});
-  });
+  estimates.edges->describe_with(
+      [weighted = options.weighted](Index, const Finding& finding, Vector& record) {
+        record.insert(record.end(), {finding.estimate, weighted ? finding.error : missing, missing,
+                                     weighted ? finding.z : missing});
+      });
   for (const double cut : cuts) estimates.types.push_back({.threshold = cut});
   return estimates;
 }

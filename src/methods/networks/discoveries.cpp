@@ -11,7 +11,9 @@ namespace {
 constexpr double bins_per_unit = 512;
 constexpr Index bins = 8 * 512;
 
-Index bin_of(double z) { return static_cast<Index>(std::min(std::abs(z) * bins_per_unit, bins - 1.0)); }
+Index bin_of(double z) {
+  return static_cast<Index>(std::min(std::abs(z) * bins_per_unit, bins - 1.0));
+}
 double edge_of(Index bin) { return static_cast<double>(bin) / bins_per_unit; }
 
 /// For each bin, the q-value at its lower edge.
@@ -20,7 +22,8 @@ Vector q_values(std::span<const Index> counts, double pairs, Index first) {
   Index beyond = 0;
   for (Index bin = bins - 1; bin >= first; --bin) {
     beyond += counts[bin];
-    q[bin] = std::min(1.0, pairs * two_sided_tail(edge_of(bin)) / std::max(1.0, static_cast<double>(beyond)));
+    q[bin] = std::min(
+        1.0, pairs * two_sided_tail(edge_of(bin)) / std::max(1.0, static_cast<double>(beyond)));
   }
   for (Index bin = 1; bin < bins; ++bin) q[bin] = std::min(q[bin], q[bin - 1]);
   return q;
@@ -41,7 +44,8 @@ Discoveries discover(const Context& context, const Indices& positions, Index cha
   const double fdr = level.fdr;
   const Index first = bin_of(two_sided_quantile(fdr * level.most_passing));
   // The cut is known only at the end. Keep enough that one pass is nearly always all it takes.
-  const double keep_share = std::min(fdr * level.most_passing, 2e6 / (pairs * static_cast<double>(channels)));
+  const double keep_share =
+      std::min(fdr * level.most_passing, 2e6 / (pairs * static_cast<double>(channels)));
   Vector floors(channels, edge_of(bin_of(two_sided_quantile(fdr == 1 ? 1 : keep_share))));
   Indices counts;
   std::mutex mutex;
@@ -65,8 +69,9 @@ Discoveries discover(const Context& context, const Indices& positions, Index cha
     for (Index channel = 0; channel < channels; ++channel) {
       const auto own = std::span(counts).subspan(channel * bins, bins);
       const Vector& q = tables->emplace_back(q_values(own, pairs, first));
-      const Index cut = std::ranges::find_if(q, [&](double value) { return value <= fdr; }) - q.begin();
-      
+      const Index cut =
+          std::ranges::find_if(q, [&](double value) { return value <= fdr; }) - q.begin();
+
       found.thresholds.push_back(edge_of(cut));
       enough = enough && floors[channel] <= edge_of(cut);
       floors[channel] = edge_of(cut);

@@ -40,6 +40,7 @@ struct Level {
 /// Runs `scan` on every tile. The p-values are too many to sort, so they are counted in a fine
 /// histogram, which can only raise a q-value, and by under 2%. Collective.
 Discoveries discover(const Context& context, const Indices& positions, Index channels, Level level,
-                     const std::function<void(Index tile, Collector&)>& scan, std::string_view label);
+                     const std::function<void(Index tile, Collector&)>& scan,
+                     std::string_view label);
 
 }  // namespace decant::networks

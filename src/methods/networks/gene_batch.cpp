@@ -33,7 +33,8 @@ inline double noise_at(const Noise& noise, double level, double exposure) {
 /// Effects multiply RNA, and the odds of a beta: `bend` is 0 for the one and 1 for the other.
 /// `means` turns into residuals, and `shifts` into exposures.
 DECANT_VECTORISED void find_residuals(Index count, In values, In measured, In inverse_scales,
-                                      double bend, bool has_effects, Out means, Out shifts, Out levels) {
+                                      double bend, bool has_effects, Out means, Out shifts,
+                                      Out levels) {
   if (!has_effects) {
     for (Index i = 0; i < count; ++i) {
       levels[i] = std::abs(means[i] * (1 - bend * means[i]));
@@ -98,7 +99,8 @@ DECANT_VECTORISED void find_variance_terms(Index count, In residuals, In precisi
     const double precision = precisions[i] * dispersions[i];
     const double z2 = std::min(most, residuals[i] * residuals[i] * precisions[i]);
     weights[i] = precision * precision;
-    responses[i] = precision * (correction * z2 - precision * noise_at(noise, levels[i], exposures[i]));
+    responses[i] =
+        precision * (correction * z2 - precision * noise_at(noise, levels[i], exposures[i]));
   }
 }
 
@@ -123,7 +125,10 @@ SampleModel::SampleModel(Samples given)
 }
 
 GeneBatch::GeneBatch(const SampleModel& model, Matrix values, GeneFits fits)
-    : model_(model), values_(std::move(values)), measured_(blank_missing(values_)), fits_(std::move(fits)) {
+    : model_(model),
+      values_(std::move(values)),
+      measured_(blank_missing(values_)),
+      fits_(std::move(fits)) {
   if (fits_.means.rows() == 0) start();
   // Factors found since the last fit start without effect.
   Matrix effects = fits_.effects.transposed();
@@ -137,13 +142,16 @@ void GeneBatch::start() {
   const Index genes = values_.rows();
   const Index types = model_.samples.types();
   fits_ = {Matrix(genes, types), Matrix(genes, types), Matrix(genes, types), Matrix(genes, 0)};
-  const double squares = sum(model_.squares.predictors().values()) / static_cast<double>(values_.columns());
+  const double squares =
+      sum(model_.squares.predictors().values()) / static_cast<double>(values_.columns());
   Vector scaled(values_.columns());
   for (Index g = 0; g < genes; ++g) {
-    std::ranges::transform(values_.row(g), model_.inverse_scales, scaled.begin(), std::multiplies{});
+    std::ranges::transform(values_.row(g), model_.inverse_scales, scaled.begin(),
+                           std::multiplies{});
     const double count = std::max(1.0, sum(measured_.row(g)));
     const double centre = sum(scaled) / count;
-    const double spread = std::max(dot(scaled, scaled) / count - centre * centre, 1e-12 * centre * centre);
+    const double spread =
+        std::max(dot(scaled, scaled) / count - centre * centre, 1e-12 * centre * centre);
     std::ranges::fill(fits_.means.row(g), centre);
     std::ranges::fill(fits_.variances.row(g), spread / squares);
   }
@@ -152,12 +160,13 @@ void GeneBatch::start() {
 void GeneBatch::refresh_means() {
   const bool has_effects = fits_.effects.columns() > 0;
   residuals_ = product(fits_.means, model_.mean.linear());
-  if (has_effects || exposures_.rows() == 0) exposures_ = product(fits_.effects, model_.mean.effects());
+  if (has_effects || exposures_.rows() == 0)
+    exposures_ = product(fits_.effects, model_.mean.effects());
   if (levels_.rows() == 0) levels_ = Matrix(values_.rows(), values_.columns());
   for (Index g = 0; g < values_.rows(); ++g) {
-    find_residuals(values_.columns(), &values_(g, 0), &measured_(g, 0), model_.inverse_scales.data(),
-                   bend_of(model_.samples.assay), has_effects, &residuals_(g, 0), &exposures_(g, 0),
-                   &levels_(g, 0));
+    find_residuals(values_.columns(), &values_(g, 0), &measured_(g, 0),
+                   model_.inverse_scales.data(), bend_of(model_.samples.assay), has_effects,
+                   &residuals_(g, 0), &exposures_(g, 0), &levels_(g, 0));
   }
 }
 
@@ -165,16 +174,17 @@ void GeneBatch::refresh_variances() {
   precisions_ = model_.squares.fitted(fits_.variances);
   expected_squares_.resize(values_.rows());
   for (Index g = 0; g < values_.rows(); ++g) {
-    expected_squares_[g] =
-        find_precisions(values_.columns(), &measured_(g, 0), &levels_(g, 0), &exposures_(g, 0),
-                        model_.samples.dispersions.data(), model_.samples.noise, &precisions_(g, 0)) /
-        std::max(1.0, sum(measured_.row(g)));
+    expected_squares_[g] = find_precisions(values_.columns(), &measured_(g, 0), &levels_(g, 0),
+                                           &exposures_(g, 0), model_.samples.dispersions.data(),
+                                           model_.samples.noise, &precisions_(g, 0)) /
+                           std::max(1.0, sum(measured_.row(g)));
   }
 }
 
 Matrix GeneBatch::robust_weights() const {
   Matrix weights(values_.rows(), values_.columns());
-  find_robust_weights(std::ssize(weights.values()), residuals_.data(), precisions_.data(), weights.data());
+  find_robust_weights(std::ssize(weights.values()), residuals_.data(), precisions_.data(),
+                      weights.data());
   return weights;
 }
 
@@ -199,7 +209,8 @@ void GeneBatch::update_means() {
   const Index types = fits_.means.columns();
   const Index effects = fits_.effects.columns();
   const Matrix terms =
-      model_.mean.terms(Bilinear::Sum::along_rows, robust_weights(), levels_, residuals_).transposed();
+      model_.mean.terms(Bilinear::Sum::along_rows, robust_weights(), levels_, residuals_)
+          .transposed();
   for (Index g = 0; g < values_.rows(); ++g) {
     Bilinear::Equations equations = Bilinear::assemble(terms.row(g), types, effects);
     Vector current(fits_.means.row(g).begin(), fits_.means.row(g).end());
@@ -222,10 +233,11 @@ std::pair<Matrix, Matrix> GeneBatch::variance_regression(bool net_of_noise) cons
   const auto fitted = static_cast<double>(fits_.means.columns() + fits_.effects.columns());
   for (Index g = 0; g < values_.rows(); ++g) {
     const double count = std::max(1.0, sum(measured_.row(g)));
-    find_variance_terms(values_.columns(), residuals_.row(g).data(), precisions_.row(g).data(),
-                        levels_.row(g).data(), exposures_.row(g).data(),
-                        model_.samples.dispersions.data(), net_of_noise ? model_.samples.noise : Noise{},
-                        count / std::max(count / 2, count - fitted), &weights(g, 0), &responses(g, 0));
+    find_variance_terms(
+        values_.columns(), residuals_.row(g).data(), precisions_.row(g).data(),
+        levels_.row(g).data(), exposures_.row(g).data(), model_.samples.dispersions.data(),
+        net_of_noise ? model_.samples.noise : Noise{}, count / std::max(count / 2, count - fitted),
+        &weights(g, 0), &responses(g, 0));
   }
   return {std::move(weights), std::move(responses)};
 }
@@ -242,7 +254,8 @@ void GeneBatch::update_variances() {
     const double usual = mean(levels_.row(g));
     Vector shape;
     for (const double m : fits_.means.row(g)) {
-      shape.push_back(std::pow(std::max(0.0, m * (1 - bend * m)), 2) + std::pow(0.2 * usual, 2) + 1e-200);
+      shape.push_back(std::pow(std::max(0.0, m * (1 - bend * m)), 2) + std::pow(0.2 * usual, 2) +
+                      1e-200);
     }
     const double reach = dot(shape, times(gram, shape));
     const double variation =
@@ -253,7 +266,8 @@ void GeneBatch::update_variances() {
       crosses(g, j) += precision * variation * shape[j];
     }
     const Vector next = nonnegative_least_squares(gram, crosses.row(g));
-    if (sum(next) > 0 || sum(model_.samples.noise) > 0) std::ranges::copy(next, fits_.variances.row(g).begin());
+    if (sum(next) > 0 || sum(model_.samples.noise) > 0)
+      std::ranges::copy(next, fits_.variances.row(g).begin());
     const Matrix inverse = invert_semidefinite(gram);
     for (Index j = 0; j < types; ++j) fits_.variance_errors(g, j) = std::sqrt(2 * inverse(j, j));
   }
@@ -261,7 +275,8 @@ void GeneBatch::update_variances() {
 
 void GeneBatch::add_noise_equations(std::span<double> sums) const {
   const auto [weights, responses] = variance_regression(false);
-  const std::array<Matrix, noise_terms> terms{measured_, exposures_, entrywise_product(levels_, levels_)};
+  const std::array<Matrix, noise_terms> terms{measured_, exposures_,
+                                              entrywise_product(levels_, levels_)};
   std::array<Matrix, noise_terms> weighted;
   std::array<Matrix, noise_terms> overlaps;
   for (Index t = 0; t < noise_terms; ++t) {

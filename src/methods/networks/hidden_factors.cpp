@@ -16,7 +16,8 @@ constexpr int power_steps = 2;
 bool is_broad(std::span<const double> loadings) {
   const auto genes = static_cast<double>(loadings.size());
   const double clear = std::max(2.5, std::sqrt(dot(loadings, loadings) / genes) / 2);
-  const auto loaded = std::ranges::count_if(loadings, [&](double z) { return std::abs(z) > clear; });
+  const auto loaded =
+      std::ranges::count_if(loadings, [&](double z) { return std::abs(z) > clear; });
   return static_cast<double>(loaded) > std::max(60.0, genes / 5);
 }
 
@@ -33,7 +34,8 @@ Matrix find_hidden_factors(const Context& context, Index blocks,
     for (Index k = 0; k < size; ++k) basis(k, i) = random.normal();
   }
   for (int step = 0; step <= power_steps; ++step) {
-    basis = {size, count, context.sum(blocks, size * count, [&](Index block, std::span<double> sums) {
+    basis = {size, count,
+             context.sum(blocks, size * count, [&](Index block, std::span<double> sums) {
                const Matrix z = residuals(block);
                std::ranges::copy(product(row_products(basis, z), z).values(), sums.begin());
              })};
@@ -54,7 +56,8 @@ Matrix find_hidden_factors(const Context& context, Index blocks,
   const Matrix rotation = rotate_to_simple_structure(loadings);
   const Matrix scores = product(product(rotation, axes), basis);
   Vector strengths;
-  for (Index k = 0; k < loadings.rows(); ++k) strengths.push_back(dot(loadings.row(k), loadings.row(k)));
+  for (Index k = 0; k < loadings.rows(); ++k)
+    strengths.push_back(dot(loadings.row(k), loadings.row(k)));
   Indices hidden = descending_order(strengths);
   std::erase_if(hidden, [&](Index k) {
     return strengths[k] < std::max(1.5 * noise_edge, 8 * n) || !is_broad(loadings.row(k));

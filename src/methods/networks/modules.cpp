@@ -1,6 +1,6 @@
 #include <cmath>
-#include <utility>
 #include <map>
+#include <utility>
 
 #include "decant/methods/networks.hpp"
 
@@ -8,8 +8,8 @@ namespace decant::networks {
 namespace {
 
 constexpr Index smallest_module = 5;
-/// Two groups join if their links amount to this share of all their pairs. Unlike modularity, such a
-/// rule does not merge small modules merely because the network is large.
+/// Two groups join if their links amount to this share of all their pairs. Unlike modularity, such
+/// a rule does not merge small modules merely because the network is large.
 constexpr double least_density = 0.03;
 
 struct Graph {
@@ -21,17 +21,21 @@ struct Graph {
 Indices group_nodes(const Graph& graph, double cost) {
   Indices groups = all_indices(std::ssize(graph.sizes));
   Vector sizes = graph.sizes;
+  Vector pulls(groups.size());
   bool moved = true;
   for (int sweep = 0; sweep < 50 && std::exchange(moved, false); ++sweep) {
     for (size_t node = 0; node < groups.size(); ++node) {
       const Index own = groups[node];
-      std::map<Index, double> pulls{{own, 0}};
-      for (const auto& [other, weight] : graph.links[node]) pulls[groups[other]] += weight;
+      const auto& links = graph.links[node];
+      for (const auto& [other, weight] : links) pulls[groups[other]] += weight;
       sizes[own] -= graph.sizes[node];
-      const auto gain = [&](Index group) { return pulls[group] - cost * graph.sizes[node] * sizes[group]; };
-      for (const auto& [group, pull] : pulls) {
-        if (gain(group) > gain(groups[node]) + 1e-12) groups[node] = group;
+      const auto gain = [&](Index group) {
+        return pulls[group] - cost * graph.sizes[node] * sizes[group];
+      };
+      for (const auto& [other, weight] : links) {
+        if (gain(groups[other]) > gain(groups[node]) + 1e-12) groups[node] = groups[other];
       }
+      for (const auto& [other, weight] : links) pulls[groups[other]] = 0;
       sizes[groups[node]] += graph.sizes[node];
       moved = moved || groups[node] != own;
     }
@@ -55,7 +59,8 @@ Graph contract(const Graph& graph, Indices& groups) {
   return result;
 }
 
-void add_modules(Index type, const Graph& genes, double usual_weight, std::vector<Membership>& members) {
+void add_modules(Index type, const Graph& genes, double usual_weight,
+                 std::vector<Membership>& members) {
   Indices modules = all_indices(std::ssize(genes.sizes));
   Graph graph = genes;
   for (size_t before = 0; before != graph.sizes.size();) {
@@ -67,7 +72,8 @@ void add_modules(Index type, const Graph& genes, double usual_weight, std::vecto
   std::vector<std::vector<Membership>> by_module(graph.sizes.size());
   for (Index g = 0; g < std::ssize(modules); ++g) {
     Membership member{type, g, 0, std::ssize(genes.links[g])};
-    for (const auto& [other, weight] : genes.links[g]) member.connectivity += modules[other] == modules[g] ? weight : 0;
+    for (const auto& [other, weight] : genes.links[g])
+      member.connectivity += modules[other] == modules[g] ? weight : 0;
     by_module[modules[g]].push_back(member);
   }
   Index number = 0;

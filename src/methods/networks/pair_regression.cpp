@@ -18,8 +18,8 @@ template <class T>
 constexpr T sound_share = 300 * std::numeric_limits<T>::epsilon();
 
 template <class T>
-[[gnu::always_inline]] inline void multiply(const T* __restrict a, const T* __restrict b, Index count,
-                                            T* __restrict result) {
+[[gnu::always_inline]] inline void multiply(const T* __restrict a, const T* __restrict b,
+                                            Index count, T* __restrict result) {
   for (Index i = 0; i < count; ++i) result[i] = a[i] * b[i];
 }
 
@@ -33,8 +33,8 @@ template <class T>
   std::array<T, lanes> ratio;    // NOLINT(cppcoreguidelines-pro-type-member-init)
   T* least = at(types + 1, 0);
   for (Index j = 0; j < types; ++j) {
-    
-    for (Index lane = 0; lane < lanes; ++lane) least[j * lanes + lane] = sound_share<T> * at(j, j)[lane];
+    for (Index lane = 0; lane < lanes; ++lane)
+      least[j * lanes + lane] = sound_share<T> * at(j, j)[lane];
   }
   for (Index pivot = 0; pivot < types; ++pivot) {
     T* diagonal = at(pivot, pivot);
@@ -64,14 +64,16 @@ template <class T>
 DECANT_VECTORISED void multiply_values(const float* a, const float* b, Index count, float* result) {
   multiply(a, b, count, result);
 }
-DECANT_VECTORISED void multiply_values(const double* a, const double* b, Index count, double* result) {
+DECANT_VECTORISED void multiply_values(const double* a, const double* b, Index count,
+                                       double* result) {
   multiply(a, b, count, result);
 }
 DECANT_VECTORISED void sweep_lanes(float* values, Index types) { sweep(values, types); }
 DECANT_VECTORISED void sweep_lanes(double* values, Index types) { sweep(values, types); }
 
 template <class T>
-[[gnu::always_inline]] inline std::uint64_t find_notable(const T* values, Index types, Range wanted, T least) {
+[[gnu::always_inline]] inline std::uint64_t find_notable(const T* values, Index types, Range wanted,
+                                                         T least) {
   constexpr Index lanes = SolvedPairs<T>::lanes;
   std::array<std::uint8_t, lanes> flags{};
   for (Index j = wanted.begin; j < wanted.end; ++j) {
@@ -81,13 +83,10 @@ template <class T>
       flags[lane] |= estimates[lane] * estimates[lane] < -least * negated_variances[lane] ? 0 : 1;
     }
   }
-  std::uint64_t bits = 0;
-  const auto words = std::bit_cast<std::array<std::uint64_t, lanes / 8>>(flags);
-  // The product gathers the low bit of each byte into the top byte.
-  for (size_t word = 0; word < words.size(); ++word) bits |= (words[word] * 0x0102040810204080 >> 56) << (8 * word);
-  return bits;
+  return as_bits(flags);
 }
-DECANT_VECTORISED std::uint64_t notable_lanes(const float* values, Index types, Range wanted, float least) {
+DECANT_VECTORISED std::uint64_t notable_lanes(const float* values, Index types, Range wanted,
+                                              float least) {
   return find_notable(values, types, wanted, least);
 }
 std::uint64_t notable_lanes(const double* values, Index types, Range wanted, double least) {
@@ -131,7 +130,8 @@ PairRegression<T>::PairRegression(const Context& context, const Matrix& squares,
   append(square_pairs_, pair_products(squares));
   // Products of tiny fractions would be subnormal, which some processors handle very slowly.
   for (auto* values : {&squares_, &square_pairs_}) {
-    std::ranges::replace_if(*values, [](T value) { return value < 1e-20F; }, T{0});
+    std::ranges::replace_if(
+        *values, [](T value) { return value < 1e-20F; }, T{0});
   }
 }
 
@@ -154,8 +154,8 @@ void PairRegression<T>::put_features(Index panel, const std::vector<float>& gene
   std::vector<T> squared(gene_weights.size());
   std::ranges::transform(gene_weights, gene_weights, squared.begin(), std::multiplies{});
   std::vector<T> wholes(genes * planes);
-  row_products({squared.data(), genes, samples_, samples_}, {square_pairs_.data(), planes, samples_, samples_},
-               wholes.data());
+  row_products({squared.data(), genes, samples_, samples_},
+               {square_pairs_.data(), planes, samples_, samples_}, wholes.data());
   std::vector<float> missed(genes);
   for (Index k = 0; k < genes * planes; ++k) {
     const float* own = &projected[k * basis_.rank];
@@ -173,9 +173,10 @@ PairRegression<T>::Cursor::Cursor(const PairRegression& regression, Index tile)
   const auto [source_panel, target_panel] = Tiling::panels_of(tile);
   sources_ = regression.tiling_.panels()[source_panel];
   targets_ = regression.tiling_.panels()[target_panel];
-  
+
   solved_.types = regression.types_;
-  solved_.values.resize(packed_size(regression.types_ + 2) * SolvedPairs<T>::lanes);  // with scratch
+  solved_.values.resize(packed_size(regression.types_ + 2) *
+                        SolvedPairs<T>::lanes);  // with scratch
 }
 
 template <class T>
@@ -183,9 +184,10 @@ const T* PairRegression<T>::Cursor::view(size_t side, Part part) {
   const T*& found = views_.at(2 * part + side);
   if (found != nullptr) return found;
   const Range genes = side == 0 ? sources_ : targets_;
-  const Index size = part == misfits
-                         ? genes.size()
-                         : genes.size() * (part == features ? regression_.feature_length() : regression_.samples_);
+  const Index size =
+      part == misfits
+          ? genes.size()
+          : genes.size() * (part == features ? regression_.feature_length() : regression_.samples_);
   const Index block = genes.begin / Tiling::panel_size * part_count + part;
   return found = regression_.store_.view(block, {0, size}, buffers_.at(2 * part + side)).data();
 }
@@ -207,9 +209,10 @@ void PairRegression<T>::Cursor::multiply_exactly(const std::vector<T>& predictor
                         &stacked_[(j * strip_.size() + row) * chunk.size()]);
       }
     }
-    row_products({stacked_.data(), count * strip_.size(), chunk.size(), chunk.size()},
-                 {targets + columns_.begin * samples + chunk.begin, columns_.size(), chunk.size(), samples},
-                 sums, c == 0 ? T{0} : T{1});
+    row_products(
+        {stacked_.data(), count * strip_.size(), chunk.size(), chunk.size()},
+        {targets + columns_.begin * samples + chunk.begin, columns_.size(), chunk.size(), samples},
+        sums, c == 0 ? T{0} : T{1});
   }
 }
 
@@ -219,15 +222,19 @@ void PairRegression<T>::Cursor::multiply_strip() {
   columns_ = {sources_.begin == targets_.begin ? strip_.begin : 0, targets_.size()};
   const Index planes = packed_size(regression_.types_);
   const Index plane = strip_.size() * columns_.size();
-  sums_.resize(std::max<size_t>(sums_.size(), (planes + regression_.types_) * plane + SolvedPairs<T>::lanes));
+  sums_.resize(std::max<size_t>(sums_.size(),
+                                (planes + regression_.types_) * plane + SolvedPairs<T>::lanes));
   multiply_exactly(regression_.squares_, view(0, signal), view(1, signal), &sums_[planes * plane]);
   const Index rank = regression_.basis_.rank;
-  if (rank == 0) return multiply_exactly(regression_.square_pairs_, view(0, weights), view(1, weights), sums_.data());
+  if (rank == 0)
+    return multiply_exactly(regression_.square_pairs_, view(0, weights), view(1, weights),
+                            sums_.data());
   const Index length = regression_.feature_length();
   for (Index k = 0; k < planes; ++k) {
-    row_products({view(0, features) + strip_.begin * length + k * rank, strip_.size(), rank, length},
-                 {view(1, features) + columns_.begin * length + k * rank, columns_.size(), rank, length},
-                 &sums_[k * plane]);
+    row_products(
+        {view(0, features) + strip_.begin * length + k * rank, strip_.size(), rank, length},
+        {view(1, features) + columns_.begin * length + k * rank, columns_.size(), rank, length},
+        &sums_[k * plane]);
   }
 }
 
@@ -245,7 +252,8 @@ const SolvedPairs<T>* PairRegression<T>::Cursor::next() {
   solved_.source = sources_.begin + row_;
   solved_.first_target = targets_.begin + column_;
   solved_.valid.end = std::min(lanes, columns_.end - column_);
-  solved_.valid.begin = std::clamp<Index>(solved_.source + 1 - solved_.first_target, 0, solved_.valid.end);
+  solved_.valid.begin =
+      std::clamp<Index>(solved_.source + 1 - solved_.first_target, 0, solved_.valid.end);
   load_lanes();
   sweep_lanes(solved_.values.data(), solved_.types);
   if (regression_.basis_.rank > 0) redo_doubtful_lanes();
@@ -259,7 +267,8 @@ void PairRegression<T>::Cursor::load_lanes() {
   const Index planes = packed_size(solved_.types + 1) - 1;
   const T* first = &sums_[(row_ - strip_.begin) * columns_.size() + column_ - columns_.begin];
   for (Index k = 0; k < planes; ++k) {
-    std::memcpy(&solved_.values[k * lanes], first + k * strip_.size() * columns_.size(), lanes * sizeof(T));
+    std::memcpy(&solved_.values[k * lanes], first + k * strip_.size() * columns_.size(),
+                lanes * sizeof(T));
   }
   std::fill_n(&solved_.values[planes * lanes], lanes, T{0});
 }
@@ -274,7 +283,8 @@ void PairRegression<T>::Cursor::redo_doubtful_lanes() {
     const int lane = std::countr_zero(bits);
     T inflation = 0;
     for (Index j = 0; j < solved_.types; ++j) {
-      inflation -= solved_.at(solved_.types + 1, j)[lane] / sound_share<T> * solved_.negated_inverse(j, j)[lane];
+      inflation -= solved_.at(solved_.types + 1, j)[lane] / sound_share<T> *
+                   solved_.negated_inverse(j, j)[lane];
     }
     const T bound = inflation * view(0, misfits)[row_] * view(1, misfits)[column_ + lane];
     if (!(bound < T{0.2F})) doubtful.push_back(lane);
@@ -285,8 +295,9 @@ void PairRegression<T>::Cursor::redo_doubtful_lanes() {
   const Index planes = packed_size(solved_.types);
   gathered_.resize(lanes * (samples + planes));
   for (size_t k = 0; k < doubtful.size(); ++k) {
-    multiply_values(view(0, weights) + row_ * samples, view(1, weights) + (column_ + doubtful[k]) * samples,
-                    samples, &gathered_[k * samples]);
+    multiply_values(view(0, weights) + row_ * samples,
+                    view(1, weights) + (column_ + doubtful[k]) * samples, samples,
+                    &gathered_[k * samples]);
   }
   T* exact = &gathered_[lanes * samples];
   row_products({gathered_.data(), std::ssize(doubtful), samples, samples},

@@ -28,7 +28,7 @@ class Tiling {
 /// For each pair of types, a few patterns over the samples that span the genes' weights. Sums over
 /// all samples of a product of two genes' weights then become sums over these few.
 struct WeightBasis {
-  Index rank = 0;  ///< 0: no basis, the sums are exact.
+  Index rank = 0;               ///< 0: no basis, the sums are exact.
   std::vector<float> patterns;  ///< `rank` rows for each pair of types, by samples.
 };
 
@@ -104,7 +104,8 @@ class PairRegression {
   };
 
   /// `squares` is types by samples. Collective.
-  PairRegression(const Context& context, const Matrix& squares, Index genes, WeightBasis basis = {});
+  PairRegression(const Context& context, const Matrix& squares, Index genes,
+                 WeightBasis basis = {});
 
   const Tiling& tiling() const { return tiling_; }
   /// Any thread may put any panel, once.

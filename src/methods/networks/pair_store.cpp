@@ -28,8 +28,6 @@ PairStore::PairStore(const Context& context, Indices positions, Index channels,
   context.sum_counts(sizes_);
 }
 
-
-
 template <class Visit>
 void PairStore::visit(Index channel, Index source_panel, const Visit& visit) const {
   std::vector<Finding> buffer;
@@ -40,16 +38,17 @@ void PairStore::visit(Index channel, Index source_panel, const Visit& visit) con
 }
 
 Vector PairStore::count_records() const {
-  return context_.sum(tiling_.panels().count(), channels_, [&](Index panel, std::span<double> counts) {
-    Vector numbers;
-    for (Index channel = 0; channel < channels_; ++channel) {
-      visit(channel, panel, [&](const Finding& finding) {
-        numbers.clear();
-        describe_(channel, finding, numbers);
-        counts[channel] += numbers.empty() ? 0 : 1;
-      });
-    }
-  });
+  return context_.sum(tiling_.panels().count(), channels_,
+                      [&](Index panel, std::span<double> counts) {
+                        Vector numbers;
+                        for (Index channel = 0; channel < channels_; ++channel) {
+                          visit(channel, panel, [&](const Finding& finding) {
+                            numbers.clear();
+                            describe_(channel, finding, numbers);
+                            counts[channel] += numbers.empty() ? 0 : 1;
+                          });
+                        }
+                      });
 }
 
 void PairStore::write(const ShardSink<double>& sink) const {
@@ -93,7 +92,8 @@ void PairStore::write(const ShardSink<double>& sink) const {
     }
     return records;
   };
-  in_waves(context_, std::ssize(pieces), findings_per_piece * 40, "writing pairs", records_of, sink);
+  in_waves(context_, std::ssize(pieces), findings_per_piece * 40, "writing pairs", records_of,
+           sink);
 }
 
 std::vector<Edge> PairStore::strongest(Index most) const {
@@ -102,11 +102,13 @@ std::vector<Edge> PairStore::strongest(Index most) const {
     return std::min(bins - 1, static_cast<Index>(std::min(std::abs(finding.z), 1e3F) * 16));
   };
   const Index panels = tiling_.panels().count();
-  const Vector counts = context_.sum(panels, channels_ * bins, [&](Index panel, std::span<double> own) {
-    for (Index channel = 0; channel < channels_; ++channel) {
-      visit(channel, panel, [&](const Finding& finding) { ++own[channel * bins + bin_of(finding)]; });
-    }
-  });
+  const Vector counts =
+      context_.sum(panels, channels_ * bins, [&](Index panel, std::span<double> own) {
+        for (Index channel = 0; channel < channels_; ++channel) {
+          visit(channel, panel,
+                [&](const Finding& finding) { ++own[channel * bins + bin_of(finding)]; });
+        }
+      });
   Indices lowest(channels_, bins - 1);
   for (Index channel = 0; channel < channels_; ++channel) {
     double kept = counts[channel * bins + bins - 1];

@@ -24,12 +24,14 @@ class SampleProblem {
   /// The equations for the unknowns themselves, from `terms` for a change in them.
   Bilinear::Equations equations(const Vector& terms) const {
     Bilinear::Equations result = Bilinear::assemble(terms, types(), std::ssize(current_) - types());
-    std::ranges::transform(result.cross, times(result.gram, current_), result.cross.begin(), std::plus{});
+    std::ranges::transform(result.cross, times(result.gram, current_), result.cross.begin(),
+                           std::plus{});
     return result;
   }
 
   /// The posterior mean or, with `random`, a draw.
-  Vector solve(const Bilinear::Equations& evidence, Freedom freedom, Random* random = nullptr) const {
+  Vector solve(const Bilinear::Equations& evidence, Freedom freedom,
+               Random* random = nullptr) const {
     const Matrix moves = allowed_moves(freedom);
     Vector unknowns = given_;
     unknowns.resize(current_.size());
@@ -41,7 +43,8 @@ class SampleProblem {
     if (random != nullptr) {
       Vector noise(cross.size());
       for (double& z : noise) z = random->normal();
-      std::ranges::transform(cross, times(cholesky_factor(precision), noise), cross.begin(), std::plus{});
+      std::ranges::transform(cross, times(cholesky_factor(precision), noise), cross.begin(),
+                             std::plus{});
     }
     const Vector shift = times(moves.transposed(), solve_semidefinite(precision, cross));
     std::ranges::transform(unknowns, shift, unknowns.begin(), std::plus{});

@@ -52,7 +52,8 @@ DECANT_VECTORISED void add_levels(std::span<const double> values, double inverse
 }
 
 bool is_usable(const GeneFacts& facts, Index samples, bool as_given) {
-  if (!(facts.variance > 1e-20 * facts.mean * facts.mean) || !std::isfinite(facts.variance)) return false;
+  if (!(facts.variance > 1e-20 * facts.mean * facts.mean) || !std::isfinite(facts.variance))
+    return false;
   return as_given || (facts.informative >= std::max(10.0, 0.1 * facts.measured) &&
                       facts.measured >= 0.25 * static_cast<double>(samples));
 }
@@ -78,7 +79,8 @@ Survey survey(const Context& context, const Source& bulk, Assay assay) {
   };
   const Vector sums = context.sum(blocks.count(), 2 * samples, survey_block, "screening genes");
   Survey result{context.gather(facts)};
-  for (Index i = 0; i < samples; ++i) result.sizes.push_back(sums[i] / std::max(1.0, sums[samples + i]));
+  for (Index i = 0; i < samples; ++i)
+    result.sizes.push_back(sums[i] / std::max(1.0, sums[samples + i]));
   return result;
 }
 
@@ -91,7 +93,8 @@ bool keep_samples(Indices& kept, const Names& names, std::string_view why, const
   if (dropped.size() == kept.size()) {
     throw InputError("every sample is left out, for {}. Check the input.", why);
   }
-  log::warning("left out {} with {}: {}", count_of(std::ssize(dropped), "sample"), why, list_some(dropped));
+  log::warning("left out {} with {}: {}", count_of(std::ssize(dropped), "sample"), why,
+               list_some(dropped));
   kept = pick(kept, indices_where(std::ssize(kept), test));
   return true;
 }
@@ -119,14 +122,16 @@ void choose_genes(Cohort& cohort, const Problem& problem, const Options& options
   if (options.top && *options.top < std::ssize(cohort.chosen)) {
     Vector variances;
     for (const Index g : cohort.chosen) variances.push_back(usable(g) ? facts[g].variance : 0);
-    cohort.chosen = pick(cohort.chosen, std::span<const Index>(descending_order(variances)).first(*options.top));
+    cohort.chosen = pick(cohort.chosen,
+                         std::span<const Index>(descending_order(variances)).first(*options.top));
     std::ranges::sort(cohort.chosen);
   }
   const Index count = std::ssize(cohort.chosen);
   cohort.fitted = indices_where(count, [&](Index k) { return usable(cohort.chosen[k]); });
   if (cohort.fitted.size() < 2 || std::ssize(cohort.fitted) > most_genes) {
-    throw InputError("{} would enter the network; it takes 2 to {}. Choose genes with --genes or --top.",
-                     count_of(std::ssize(cohort.fitted), "varying gene"), most_genes);
+    throw InputError(
+        "{} would enter the network; it takes 2 to {}. Choose genes with --genes or --top.",
+        count_of(std::ssize(cohort.fitted), "varying gene"), most_genes);
   }
   if (std::ssize(cohort.fitted) < count) {
     const Indices unfit = indices_where(count, [&](Index k) { return !usable(cohort.chosen[k]); });
@@ -157,7 +162,8 @@ Cohort screen(const Context& context, const Problem& problem, const Options& opt
   cohort.covariates = standardised(problem.covariates.pick_columns(kept));
   if (4 * cohort.covariates.rows() > std::ssize(kept)) {
     throw InputError("the covariates make {}, too many for {}. Leave out those with many levels.",
-                     count_of(cohort.covariates.rows(), "column"), count_of(std::ssize(kept), "sample"));
+                     count_of(cohort.covariates.rows(), "column"),
+                     count_of(std::ssize(kept), "sample"));
   }
   if (!problem.groups.empty()) cohort.groups = pick(problem.groups, kept);
   choose_genes(cohort, problem, options, found.genes);

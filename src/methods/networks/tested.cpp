@@ -17,17 +17,18 @@ double as_correlation(double estimate, double error) {
   return error > 1e3 ? 0 : truncated_normal_mean(estimate, error, -1, 1);
 }
 
-std::unique_ptr<TestedNetwork> fit_network(const Context& context, const Cohort& cohort, const Options& options,
-                                           const Samples& samples, const Indices& members) {
-  const Indices drawn = draw_by_name(pick(cohort.bulk->features(), cohort.usable), Tiling::panel_size,
-                                     cohort.seed, "pilot");
+std::unique_ptr<TestedNetwork> fit_network(const Context& context, const Cohort& cohort,
+                                           const Options& options, const Samples& samples,
+                                           const Indices& members) {
+  const Indices drawn = draw_by_name(pick(cohort.bulk->features(), cohort.usable),
+                                     Tiling::panel_size, cohort.seed, "pilot");
   // In random order, so that the genes held out from the basis are no neighbours.
   const Indices pilot =
       pick(cohort.usable, pick(drawn, Random(cohort.seed, "pilot").permutation(std::ssize(drawn))));
   return std::make_unique<TestedNetwork>(context, pick_samples(cohort.network_genes(), members),
                                          pick_samples(pick_features(cohort.bulk, pilot), members),
-                                         samples.pick(members), std::ssize(cohort.types), options.permute,
-                                         cohort.seed);
+                                         samples.pick(members), std::ssize(cohort.types),
+                                         options.permute, cohort.seed);
 }
 
 /// One side of a comparison.
@@ -51,12 +52,18 @@ Finding compare(const Side& first, const Side& second, Index lane, float link) {
   const float error_b = widened(b);
   // A correlation that both share is still scaled by uncertain variances on each side.
   const float shared = std::min(1.0F, std::max(std::abs(a.correlation), std::abs(b.correlation)));
-  const float error = std::sqrt(error_a * error_a + error_b * error_b - 2 * link * error_a * error_b +
-                                shared * shared *
-                                    (first.network.scale_error(first.type, source, target) +
-                                     second.network.scale_error(second.type, source, target)));
+  const float error =
+      std::sqrt(error_a * error_a + error_b * error_b - 2 * link * error_a * error_b +
+                shared * shared *
+                    (first.network.scale_error(first.type, source, target) +
+                     second.network.scale_error(second.type, source, target)));
   const float difference = a.correlation - b.correlation;
-  return {static_cast<int>(source), static_cast<int>(target), difference, error, difference / error, b.correlation};
+  return {static_cast<int>(source),
+          static_cast<int>(target),
+          difference,
+          error,
+          difference / error,
+          b.correlation};
 }
 
 Discoveries compare_types(const Context& context, const Cohort& cohort, const Options& options,
@@ -65,7 +72,9 @@ Discoveries compare_types(const Context& context, const Cohort& cohort, const Op
     auto cursor = network.open(tile);
     while (const auto* pairs = cursor.next()) {
       for (Index lane = pairs->valid.begin; lane < pairs->valid.end; ++lane) {
-        const auto entry = [&](size_t j, size_t k) { return -pairs->negated_inverse(types.at(j), types.at(k))[lane]; };
+        const auto entry = [&](size_t j, size_t k) {
+          return -pairs->negated_inverse(types.at(j), types.at(k))[lane];
+        };
         collector.offer(0, compare({network, *pairs, types[0]}, {network, *pairs, types[1]}, lane,
                                    entry(0, 1) / std::sqrt(entry(0, 0) * entry(1, 1))));
       }
@@ -78,7 +87,8 @@ Discoveries compare_groups(const Context& context, const Cohort& cohort, const O
                            const Samples& samples) {
   std::array<std::unique_ptr<TestedNetwork>, 2> networks;
   for (const Index group : {0, 1}) {
-    const Indices members = indices_where(samples.count(), [&](Index i) { return cohort.groups[i] == group; });
+    const Indices members =
+        indices_where(samples.count(), [&](Index i) { return cohort.groups[i] == group; });
     if (std::ssize(members) < 10 * std::ssize(cohort.types)) {
       throw InputError("a group to compare has {}, under 10 per type. Merge types with --groups.",
                        count_of(std::ssize(members), "sample"));
@@ -92,22 +102,25 @@ Discoveries compare_groups(const Context& context, const Cohort& cohort, const O
       const auto* others = second.next();
       for (Index j = 0; j < std::ssize(cohort.types); ++j) {
         for (Index lane = pairs->valid.begin; lane < pairs->valid.end; ++lane) {
-          collector.offer(j, compare({*networks[0], *pairs, j}, {*networks[1], *others, j}, lane, 0));
+          collector.offer(j,
+                          compare({*networks[0], *pairs, j}, {*networks[1], *others, j}, lane, 0));
         }
       }
     }
   };
-  return discover(context, cohort.fitted, std::ssize(cohort.types), {options.fdr}, scan, "comparing groups");
+  return discover(context, cohort.fitted, std::ssize(cohort.types), {options.fdr}, scan,
+                  "comparing groups");
 }
 
 std::shared_ptr<PairStore> as_differences(const Discoveries& found, double fdr) {
-  found.store->describe_with([q_of = found.q, fdr](Index contrast, const Finding& finding, Vector& record) {
-    const double q = q_of(contrast, finding.z);
-    if (q > fdr) return;
-    const double first = std::clamp(finding.baseline + finding.estimate, -1.0F, 1.0F);
-    const double second = std::clamp(finding.baseline, -1.0F, 1.0F);
-    record.insert(record.end(), {first, second, finding.estimate, finding.error, q});
-  });
+  found.store->describe_with(
+      [q_of = found.q, fdr](Index contrast, const Finding& finding, Vector& record) {
+        const double q = q_of(contrast, finding.z);
+        if (q > fdr) return;
+        const double first = std::clamp(finding.baseline + finding.estimate, -1.0F, 1.0F);
+        const double second = std::clamp(finding.baseline, -1.0F, 1.0F);
+        record.insert(record.end(), {first, second, finding.estimate, finding.error, q});
+      });
   return found.store;
 }
 
@@ -147,32 +160,40 @@ Estimates fit_tested(const Context& context, const Cohort& cohort, const Options
   auto network = fit_network(context, cohort, options, samples, all_indices(samples.count()));
   // The pilot is a fair draw only from all genes; a chosen few may be far more densely linked.
   const bool is_whole = cohort.fitted.size() == cohort.usable.size() && cohort.usable.size() > 2000;
-  const double most_passing = is_whole ? std::min(1.0, 2 * network->share_below(options.fdr) + 0.02) : 1;
+  const double most_passing =
+      is_whole ? std::min(1.0, 2 * network->share_below(options.fdr) + 0.02) : 1;
   const Discoveries found = discover(
       context, cohort.fitted, types, {options.fdr, most_passing},
       [&](Index tile, Collector& collector) { network->scan(tile, collector); }, "testing pairs");
-  found.store->describe_with([q_of = found.q, fdr = options.fdr, least = options.threshold.value_or(0)](
-                                 Index type, const Finding& finding, Vector& record) {
-    const double q = q_of(type, finding.z);
-    if (q > fdr) return;
-    const double correlation = as_correlation(finding.estimate, finding.error);
-    if (std::abs(correlation) < least) return;
-    record.insert(record.end(), {correlation, finding.error, q, finding.z});
-  });
+  found.store->describe_with(
+      [q_of = found.q, fdr = options.fdr, least = options.threshold.value_or(0)](
+          Index type, const Finding& finding, Vector& record) {
+        const double q = q_of(type, finding.z);
+        if (q > fdr) return;
+        const double correlation = as_correlation(finding.estimate, finding.error);
+        if (std::abs(correlation) < least) return;
+        record.insert(record.end(), {correlation, finding.error, q, finding.z});
+      });
 
-  Estimates estimates{.genes = network->fits(), .edges = found.store, .samples = describe_samples(cohort, samples), .noise = network->noise()};
+  Estimates estimates{.genes = network->fits(),
+                      .edges = found.store,
+                      .samples = describe_samples(cohort, samples),
+                      .noise = network->noise()};
   for (Index j = 0; j < types; ++j) {
     const double four_in_five = two_sided_quantile(0.4);
-    estimates.types.push_back({.detectable = (found.thresholds[j] + four_in_five) * network->typical_error(j),
-                               .threshold = found.thresholds[j],
-                               .inflation = network->inflation(j)});
+    estimates.types.push_back(
+        {.detectable = (found.thresholds[j] + four_in_five) * network->typical_error(j),
+         .threshold = found.thresholds[j],
+         .inflation = network->inflation(j)});
   }
   if (!options.compare_types.empty()) {
-    estimates.differences = as_differences(compare_types(context, cohort, options, *network, compared), options.fdr);
+    estimates.differences =
+        as_differences(compare_types(context, cohort, options, *network, compared), options.fdr);
     estimates.contrasts = {join(options.compare_types, " - ")};
   } else if (!cohort.groups.empty()) {
     network.reset();
-    estimates.differences = as_differences(compare_groups(context, cohort, options, samples), options.fdr);
+    estimates.differences =
+        as_differences(compare_groups(context, cohort, options, samples), options.fdr);
     estimates.contrasts = cohort.types;
   }
   return estimates;

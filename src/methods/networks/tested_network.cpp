@@ -42,19 +42,26 @@ DECANT_VECTORISED void weigh(std::span<double> z, std::span<const double> weight
 
 void shuffle_measured(std::span<double> z, std::span<const double> measured, Random random) {
   const Indices known = indices_where(std::ssize(z), [&](Index i) { return measured[i] > 0; });
-  const Vector values = pick(Vector(z.begin(), z.end()), pick(known, random.permutation(std::ssize(known))));
+  const Vector values =
+      pick(Vector(z.begin(), z.end()), pick(known, random.permutation(std::ssize(known))));
   for (size_t k = 0; k < known.size(); ++k) z[known[k]] = values[k];
 }
 
 }  // namespace
 
-TestedNetwork::TestedNetwork(const Context& context, const SourcePtr& genes, const SourcePtr& pilot_genes,
-                             Samples samples, Index types, bool permute, Index seed)
-    : model_(std::move(samples)), types_(types), permute_(permute), seed_(seed), inflation_(types, 1.0) {
+TestedNetwork::TestedNetwork(const Context& context, const SourcePtr& genes,
+                             const SourcePtr& pilot_genes, Samples samples, Index types,
+                             bool permute, Index seed)
+    : model_(std::move(samples)),
+      types_(types),
+      permute_(permute),
+      seed_(seed),
+      inflation_(types, 1.0) {
   // Residuals lie in a space smaller than the number of samples, so they agree more by chance.
   const auto count = static_cast<float>(model_.samples.count());
   variance_factor_ =
-      count / std::max(count / 4, count - static_cast<float>(model_.samples.types() + model_.samples.effects.rows()));
+      count / std::max(count / 4, count - static_cast<float>(model_.samples.types() +
+                                                             model_.samples.effects.rows()));
   WeightBasis basis = run_pilot(context, *pilot_genes, genes->feature_count());
 
   regression_ = std::make_unique<PairRegression<float>>(context, model_.squares.predictors(),
@@ -67,7 +74,8 @@ TestedNetwork::TestedNetwork(const Context& context, const SourcePtr& genes, con
     panel.weights.reserve(range.size() * genes->sample_count());
     Matrix summaries;
     for (Index first = range.begin; first < range.end; first += GeneBatch::size) {
-      const Standardised batch = standardise(*genes, {first, std::min(range.end, first + GeneBatch::size)});
+      const Standardised batch =
+          standardise(*genes, {first, std::min(range.end, first + GeneBatch::size)});
       panel.add(batch.signal, batch.weights);
       summaries.append_rows(batch.summary);
     }
@@ -87,7 +95,8 @@ TestedNetwork::Standardised TestedNetwork::standardise(const Source& genes, Rang
     const auto z = result.signal.row(g);
     const auto weights = result.weights.row(g);
     if (permute_) {
-      shuffle_measured(z, batch.measured().row(g), {seed_, "permutation", genes.features()[range.begin + g]});
+      shuffle_measured(z, batch.measured().row(g),
+                       {seed_, "permutation", genes.features()[range.begin + g]});
     }
     const double count = std::max(1.0, sum(batch.measured().row(g)));
     const Moments sums = power_sums(z);
@@ -97,9 +106,11 @@ TestedNetwork::Standardised TestedNetwork::standardise(const Source& genes, Rang
     const double usual_weight = std::max(sum(weights) / count, 1e-250);
     scale(weights, 1 / usual_weight);
     weigh(z, weights, 1 / std::sqrt(excess));
-    Vector summary{excess * variance_factor_ / usual_weight, sums.third / count / std::pow(square, 1.5),
+    Vector summary{excess * variance_factor_ / usual_weight,
+                   sums.third / count / std::pow(square, 1.5),
                    sums.fourth / count / (square * square), batch.usual_noise(g)};
-    for (const Matrix* part : {&batch.fits().means, &batch.fits().variances, &batch.fits().variance_errors}) {
+    for (const Matrix* part :
+         {&batch.fits().means, &batch.fits().variances, &batch.fits().variance_errors}) {
       summary.insert(summary.end(), part->row(g).begin(), part->row(g).end());
     }
     result.summary.append_row(summary);
@@ -124,13 +135,15 @@ void TestedNetwork::take_summaries(const Matrix& summaries) {
       const double error = fits_.variance_errors(g, j);
       double& variance = fits_.variances(g, j);
       if (error > 0) variance = truncated_normal_mean(variance, error, 0, variance + 20 * error);
-      shapes_.inverse_deviations[j].push_back(static_cast<float>(std::sqrt(summaries(g, unit) / variance)));
+      shapes_.inverse_deviations[j].push_back(
+          static_cast<float>(std::sqrt(summaries(g, unit) / variance)));
       shapes_.variance_errors[j].push_back(static_cast<float>(std::pow(error / variance, 2)));
     }
   }
 }
 
-WeightBasis TestedNetwork::run_pilot(const Context& context, const Source& genes, Index network_genes) {
+WeightBasis TestedNetwork::run_pilot(const Context& context, const Source& genes,
+                                     Index network_genes) {
   const Index samples = genes.sample_count();
   const Index width = leading_count + 3 * model_.samples.types();
   const Blocks batches{genes.feature_count(), GeneBatch::size};
@@ -149,17 +162,20 @@ WeightBasis TestedNetwork::run_pilot(const Context& context, const Source& genes
   const Matrix& squares = model_.squares.predictors();
   tails_ = find_tail_factors(squares, pilot.weights);
   WeightBasis basis;
-  if (network_genes > 2 * Tiling::panel_size) basis = learn_weight_basis(context, squares, pilot.weights, seed_);
+  if (network_genes > 2 * Tiling::panel_size)
+    basis = learn_weight_basis(context, squares, pilot.weights, seed_);
   measure_null(context, pilot, basis);
   return basis;
 }
 
 // Most pairs of genes are unlinked. If their z-scores are wider than a standard normal all the
 // same, something is shared that the model has missed, and the errors are widened to match.
-void TestedNetwork::measure_null(const Context& context, const Standardised& pilot, const WeightBasis& basis) {
+void TestedNetwork::measure_null(const Context& context, const Standardised& pilot,
+                                 const WeightBasis& basis) {
   constexpr Index fewest_genes = 200;
   take_summaries(pilot.summary);
-  PairRegression<float> regression(context.alone(), model_.squares.predictors(), pilot.signal.rows(), basis);
+  PairRegression<float> regression(context.alone(), model_.squares.predictors(),
+                                   pilot.signal.rows(), basis);
   PairRegression<float>::Panel panel;
   panel.add(pilot.signal, pilot.weights);
   regression.put(0, std::move(panel));
@@ -178,9 +194,10 @@ void TestedNetwork::measure_null(const Context& context, const Standardised& pil
     }
   }
   for (Index j = 0; j < types_; ++j) {
-    const double chance = 1.17 / std::sqrt(static_cast<double>(sizes[j].size()));  // the median's error
+    const double chance =
+        1.17 / std::sqrt(static_cast<double>(sizes[j].size()));  // the median's error
     const double width = quantile(sizes[j], 0.5) / two_sided_quantile(0.5);
-    
+
     if (pilot.signal.rows() >= fewest_genes && width - chance > 1) inflation_[j] = width - chance;
     typical_errors_.push_back(quantile(errors[j], 0.5) * inflation_[j]);
   }
@@ -192,7 +209,8 @@ double TestedNetwork::share_below(double chance) const {
   double share = 0;
   for (const Vector& sizes : pilot_sizes_) {
     const auto beyond = std::ranges::count_if(sizes, [&](double size) { return size >= least; });
-    share = std::max(share, static_cast<double>(beyond + 1) / static_cast<double>(sizes.size() + 1));
+    share =
+        std::max(share, static_cast<double>(beyond + 1) / static_cast<double>(sizes.size() + 1));
   }
   return share;
 }
@@ -203,14 +221,16 @@ PairTest TestedNetwork::test(const Solved& pairs, Index type, Index lane) const 
   const float estimate = pairs.estimate(type)[lane];
   const float plain_variance = -pairs.negated_inverse(type, type)[lane];
   // Genes that are linked in other types have products that vary more.
-  const float elsewhere = std::max(0.0F, -pairs.negated_total()[lane] - estimate * estimate / plain_variance);
+  const float elsewhere =
+      std::max(0.0F, -pairs.negated_total()[lane] - estimate * estimate / plain_variance);
   const float error = static_cast<float>(inflation_[type]) *
                       std::sqrt(plain_variance * variance_factor_ *
                                 (1 + elsewhere / static_cast<float>(model_.samples.count())));
   const float z = estimate / error;
   // To first order this is Cornish and Fisher's correction; far out it makes the tail exponential.
   const float heavy =
-      static_cast<float>(tails_.kurtosis[type]) * (shapes_.kurtosis[source] * shapes_.kurtosis[target] - 3) * z * z / 12 +
+      static_cast<float>(tails_.kurtosis[type]) *
+          (shapes_.kurtosis[source] * shapes_.kurtosis[target] - 3) * z * z / 12 +
       static_cast<float>(tails_.skew[type]) * shapes_.skew[source] * shapes_.skew[target] * z / 3;
   const auto& inverse_deviations = shapes_.inverse_deviations[type];
   const float to_correlation = inverse_deviations[source] * inverse_deviations[target];
@@ -223,13 +243,13 @@ void TestedNetwork::scan(Index tile, Collector& collector) const {
   const float least = collector.least() * collector.least() * variance_factor_ * 0.999F;
   while (const Solved* pairs = cursor.next()) {
     for (Index j = 0; j < types_; ++j) {
-      for (auto lanes = pairs->notable({j, j + 1}, least); lanes != 0;
-           lanes &= lanes - 1) {
+      for (auto lanes = pairs->notable({j, j + 1}, least); lanes != 0; lanes &= lanes - 1) {
         const int lane = std::countr_zero(lanes);
-        
+
         const PairTest result = test(*pairs, j, lane);
-        collector.offer(j, {static_cast<int>(pairs->source), static_cast<int>(pairs->first_target + lane),
-                            result.correlation, result.error, result.z, 0});
+        collector.offer(
+            j, {static_cast<int>(pairs->source), static_cast<int>(pairs->first_target + lane),
+                result.correlation, result.error, result.z, 0});
       }
     }
   }

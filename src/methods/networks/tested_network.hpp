@@ -39,7 +39,7 @@ class TestedNetwork {
   /// The median standard error of a correlation.
   double typical_error(Index type) const { return typical_errors_[type]; }
 
- /// The largest share, in any type, of the pilot's pairs with a p-value below `chance`.
+  /// The largest share, in any type, of the pilot's pairs with a p-value below `chance`.
   double share_below(double chance) const;
 
  private:

@@ -30,12 +30,14 @@ std::string why_set_aside(std::span<const double> fractions, bool as_given) {
 
 /// The types that take part in a linear dependence among the rows; empty if there is none.
 Names dependent_types(Matrix rows, const Names& types) {
-  for (Index j = 0; j < rows.rows(); ++j) scale(rows.row(j), 1 / std::sqrt(dot(rows.row(j), rows.row(j))));
+  for (Index j = 0; j < rows.rows(); ++j)
+    scale(rows.row(j), 1 / std::sqrt(dot(rows.row(j), rows.row(j))));
   const Spectrum spectrum = symmetric_spectrum(row_products(rows, rows));
   return pick(types, indices_where(rows.rows(), [&](Index j) {
                 for (Index k = 0; k < rows.rows(); ++k) {
                   // Beyond this, single precision could not solve the pairs' equations.
-                  if (spectrum.values[k] < 2e-5 && std::abs(spectrum.vectors(k, j)) > 0.05) return true;
+                  if (spectrum.values[k] < 2e-5 && std::abs(spectrum.vectors(k, j)) > 0.05)
+                    return true;
                 }
                 return false;
               }));
@@ -60,16 +62,17 @@ Vector settle_totals(Matrix& by_sample, bool as_given) {
     scale(by_sample.row(i), 1 / total);
     rest[i] = leaves_rest ? 1 - totals[i] / total : 0;
   }
-  
+
   return rest;
 }
 
 }  // namespace
 
 void check_distinct(const Matrix& fractions, const Names& types) {
-  const Names constant = pick(types, indices_where(std::ssize(types), [&](Index j) {
-                                return standard_deviation(fractions.row(j)) < 1e-4 * mean(fractions.row(j));
-                              }));
+  const Names constant =
+      pick(types, indices_where(std::ssize(types), [&](Index j) {
+             return standard_deviation(fractions.row(j)) < 1e-4 * mean(fractions.row(j));
+           }));
   if (!constant.empty() && types.size() > 1) {
     throw InputError(
         "the fractions of {} are constant, so the samples cannot tell what belongs to which type. "
@@ -93,7 +96,8 @@ void choose_types(Cohort& cohort, const Table& fractions, bool as_given) {
   Vector shares;
   for (Index j = 0; j < by_type.rows(); ++j) {
     shares.push_back(mean(by_type.row(j)));
-    cohort.summaries.push_back({fractions.columns[j], why_set_aside(by_type.row(j), as_given), shares[j]});
+    cohort.summaries.push_back(
+        {fractions.columns[j], why_set_aside(by_type.row(j), as_given), shares[j]});
   }
   Index room = std::min(most_types, as_given ? most_types : by_type.columns() / samples_per_type);
   for (const Index j : descending_order(shares)) {
@@ -114,15 +118,17 @@ void choose_types(Cohort& cohort, const Table& fractions, bool as_given) {
   }
   if (!aside.empty()) log::warning("set aside, without a network: {}", join(aside, ", "));
   if (cohort.types.empty()) {
-    throw InputError("no type can be estimated from {}. Networks need {} samples per type at the least.",
-                     count_of(by_type.columns(), "sample"), samples_per_type);
+    throw InputError(
+        "no type can be estimated from {}. Networks need {} samples per type at the least.",
+        count_of(by_type.columns(), "sample"), samples_per_type);
   }
   check_distinct(cohort.fractions, cohort.types);
   // The types set aside still add to the bulk, so they stay in the model as one, if it has room.
   Matrix with_pool = cohort.fractions;
   with_pool.append_row(pooled);
   const Names unnamed(with_pool.rows());
-  if (mean(pooled) > 1e-3 && effective_samples(pooled) >= 3 && dependent_types(with_pool, unnamed).empty() &&
+  if (mean(pooled) > 1e-3 && effective_samples(pooled) >= 3 &&
+      dependent_types(with_pool, unnamed).empty() &&
       dependent_types(entrywise_product(with_pool, with_pool), unnamed).empty()) {
     cohort.fractions = std::move(with_pool);
   }

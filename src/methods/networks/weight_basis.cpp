@@ -35,7 +35,8 @@ std::vector<float> learn_patterns(Matrix genes, const Vector& emphasis, const Ma
 }
 
 /// The root mean square by which one type's z-score would shift, per unit of any type's.
-double leakage(const Context& context, const Design& squares, const Matrix& genes, const WeightBasis& basis) {
+double leakage(const Context& context, const Design& squares, const Matrix& genes,
+               const WeightBasis& basis) {
   const Index planes = packed_size(squares.size());
   const Index samples = genes.columns();
   const std::vector<float> weights(genes.values().begin(), genes.values().end());
@@ -46,7 +47,8 @@ double leakage(const Context& context, const Design& squares, const Matrix& gene
     const Index others = std::min<Index>(8, genes.rows() - g - 1);
     Matrix products = genes.part({g + 1, g + 1 + others}, {0, samples});
     for (Index k = 0; k < others; ++k) {
-      std::ranges::transform(products.row(k), genes.row(g), products.row(k).begin(), std::multiplies{});
+      std::ranges::transform(products.row(k), genes.row(g), products.row(k).begin(),
+                             std::multiplies{});
     }
     const Matrix exact = squares.grams(products);
     for (Index k = 0; k < others; ++k) {
@@ -58,7 +60,8 @@ double leakage(const Context& context, const Design& squares, const Matrix& gene
       const Matrix inverse = invert_semidefinite(unpack(exact.row(k)));
       const Matrix shift = product(inverse, unpack(error));
       for (Index a = 0; a < shift.rows(); ++a) {
-        for (Index b = 0; b < shift.rows(); ++b) own[0] += std::pow(shift(a, b), 2) * inverse(b, b) / inverse(a, a);
+        for (Index b = 0; b < shift.rows(); ++b)
+          own[0] += std::pow(shift(a, b), 2) * inverse(b, b) / inverse(a, a);
       }
       own[1] += static_cast<double>(shift.values().size());
     }
@@ -88,9 +91,9 @@ WeightBasis learn_weight_basis(const Context& context, const Matrix& squares, co
       return learn_patterns(weights.part({0, learners}, {0, samples}), emphasis, start);
     };
     WeightBasis basis{rank, context.gather(context.map(pairs.rows(), learn_plane))};
-    const double found = leakage(context, design, weights.part({learners, weights.rows()}, {0, samples}), basis);
-    
-    
+    const double found =
+        leakage(context, design, weights.part({learners, weights.rows()}, {0, samples}), basis);
+
     if (found < allowed) return basis;
   }
   return {};
@@ -100,7 +103,8 @@ TailFactors find_tail_factors(const Matrix& squares, const Matrix& weights) {
   const Design design(squares);
   const Index pairs = std::min<Index>(weights.rows() - 1, 64);
   const Range samples{0, weights.columns()};
-  const Matrix products = entrywise_product(weights.part({0, pairs}, samples), weights.part({1, pairs + 1}, samples));
+  const Matrix products =
+      entrywise_product(weights.part({0, pairs}, samples), weights.part({1, pairs + 1}, samples));
   const Matrix grams = design.grams(products);
   TailFactors factors{Vector(squares.rows()), Vector(squares.rows())};
   for (Index pair = 0; pair < pairs; ++pair) {

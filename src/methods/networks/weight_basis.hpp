@@ -9,8 +9,8 @@ namespace decant::networks {
 WeightBasis learn_weight_basis(const Context& context, const Matrix& squares, const Matrix& weights,
                                Index seed);
 
-/// Per type, how the shape of two genes' residuals carries over to the z-score of their pair. A type
-/// that few samples are rich in averages over few products, so its tails stay heavy.
+/// Per type, how the shape of two genes' residuals carries over to the z-score of their pair. A
+/// type that few samples are rich in averages over few products, so its tails stay heavy.
 struct TailFactors {
   Vector skew;
   Vector kurtosis;

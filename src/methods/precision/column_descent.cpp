@@ -14,15 +14,34 @@ constexpr int most_sweeps = 500;
 constexpr Index columns_per_flush = 32;
 
 /// The largest amount by which a gradient exceeds its penalty.
-DECANT_VECTORISED double largest_excess(const double* target, const double* fitted, const double* roots,
-                                        double root, Index count) {
-  double largest = 0;
-#pragma omp simd reduction(max : largest)
+DECANT_VECTORISED double largest_excess(const double* target, const double* fitted,
+                                        const double* roots, double root, Index count) {
+  // The bits of positive numbers are ordered as they are, and integers vectorise more readily.
+  std::int32_t largest = 0;
   for (Index k = 0; k < count; ++k) {
-    const double excess = std::abs(target[k] - fitted[k]) - root * roots[k];
-    largest = excess > largest ? excess : largest;
+    const auto excess = static_cast<float>(std::abs(target[k] - fitted[k]) - root * roots[k]);
+    largest = std::max(largest, std::bit_cast<std::int32_t>(excess));
   }
-  return largest;
+  return std::bit_cast<float>(largest);
+}
+
+/// Several rows at a time keep more of the memory's bandwidth busy.
+DECANT_VECTORISED void combine_rows(const Matrix& matrix, const Indices& rows,
+                                    const Vector& factors, double* __restrict result) {
+  constexpr size_t group = 4;
+  std::fill_n(result, matrix.columns(), 0);
+  for (size_t first = 0; first < rows.size(); first += group) {
+    std::array<const double*, group> row{};
+    std::array<double, group> factor{};
+    for (size_t k = 0; k < group; ++k) {
+      row[k] = matrix.row(rows[std::min(first + k, rows.size() - 1)]).data();
+      factor[k] = first + k < rows.size() ? factors[first + k] : 0;
+    }
+    for (Index i = 0; i < matrix.columns(); ++i) {
+      result[i] += factor[0] * row[0][i] + factor[1] * row[1][i] + factor[2] * row[2][i] +
+                   factor[3] * row[3][i];
+    }
+  }
 }
 
 }  // namespace
@@ -73,8 +92,15 @@ double ColumnDescent::entry(Index a, Index b) const {
 }
 
 void ColumnDescent::flush() {
-  for (Index k = 0; k < fitted_.rows(); ++k) {
-    for (Index j = pending_.begin; j < pending_.end; ++j) fitted_(k, j) = fitted_(j, k);
+  constexpr Index ahead = 8;
+  const Index size = fitted_.rows();
+  double* values = fitted_.data();
+  for (Index k = 0; k < size; ++k) {
+    for (Index j = pending_.begin; j < pending_.end && k + ahead < size; j += 8) {
+      __builtin_prefetch(values + (k + ahead) * size + j, 1);
+    }
+    for (Index j = pending_.begin, last = pending_.end; j < last; ++j)
+      values[k * size + j] = values[j * size + k];
   }
   pending_.begin = pending_.end;
 }
@@ -99,7 +125,9 @@ void ColumnDescent::regress(Index j, double tolerance) {
     moved = 0;
     for (Index a = 0; a < count; ++a) {
       const double pull = slope[a] + gram(a, a) * beta[a];
-      const double next = std::copysign(std::max(0.0, std::abs(pull) - roots_[j] * roots_[active[a]]), pull) / gram(a, a);
+      const double next =
+          std::copysign(std::max(0.0, std::abs(pull) - roots_[j] * roots_[active[a]]), pull) /
+          gram(a, a);
       if (next == beta[a]) continue;
       add_scaled(slope, gram.row(a), beta[a] - next);
       moved = std::max(moved, std::abs(next - beta[a]));
@@ -118,8 +146,7 @@ void ColumnDescent::regress(Index j, double tolerance) {
 
 void ColumnDescent::combine(Index j) {
   const auto& [active, beta] = columns_[j];
-  std::ranges::fill(combined_, 0);
-  for (size_t a = 0; a < active.size(); ++a) add_scaled(combined_, fitted_.row(active[a]), beta[a]);
+  combine_rows(fitted_, active, beta, combined_.data());
   for (Index k = pending_.begin; k < pending_.end; ++k) {
     combined_[k] = 0;
     for (size_t a = 0; a < active.size(); ++a) combined_[k] += fitted_(k, active[a]) * beta[a];
@@ -167,7 +194,8 @@ std::vector<Unknown> ColumnDescent::entries() const {
     double left = fitted_(j, j);
     for (size_t a = 0; a < active.size(); ++a) left -= fitted_(j, active[a]) * beta[a];
     values[{j, j}] = 1 / left;
-    for (size_t a = 0; a < active.size(); ++a) values[std::minmax(j, active[a])] -= beta[a] / left / 2;
+    for (size_t a = 0; a < active.size(); ++a)
+      values[std::minmax(j, active[a])] -= beta[a] / left / 2;
   }
   std::vector<Unknown> found;
   for (const auto& [pair, value] : values) {

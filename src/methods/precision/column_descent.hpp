@@ -5,8 +5,8 @@
 namespace decant::precision {
 
 /// The graphical lasso on one rank, one column of the covariance at a time (Friedman, Hastie and
-/// Tibshirani, 2008). It needs no factorisation, so it is far quicker than the primal solver, but it
-/// needs a positive semidefinite matrix, held whole.
+/// Tibshirani, 2008). It needs no factorisation, so it is far quicker than the primal solver, but
+/// it needs a positive semidefinite matrix, held whole.
 class ColumnDescent {
  public:
   /// `correlations` has a unit diagonal. An entry's penalty is the product of its `penalty_roots`.

@@ -15,8 +15,12 @@ constexpr Index matrices_held = 4;
 class CovarianceProblem {
  public:
   CovarianceProblem(const Context& context, const Source& covariance)
-      : context_(context), covariance_(covariance), size_(covariance.feature_count()), blocks_{size_, 64} {
-    if (covariance.sample_count() != size_) throw std::invalid_argument("the covariance must be square");
+      : context_(context),
+        covariance_(covariance),
+        size_(covariance.feature_count()),
+        blocks_{size_, 64} {
+    if (covariance.sample_count() != size_)
+      throw std::invalid_argument("the covariance must be square");
     read_deviations();
   }
 
@@ -25,11 +29,14 @@ class CovarianceProblem {
   /// On the scale of correlations, an entry's penalty is the product of its genes' `roots`.
   Assembled solve(const Vector& roots, const LassoSettings& settings) const {
     const std::vector<Indices> components = find_components(roots);
-    return solve_components(context_, components, deviations_, matrices_held, [&](const Grid& grid, Index k) {
-      const Indices& genes = components[k];
-      if (genes.size() == 1) return Piece{{{.place = {0, 0}, .covariance = 1, .value = 1}}, true, 1};
-      return graphical_lasso(load(grid, genes), pick(deviations_, genes), pick(roots, genes), settings);
-    });
+    return solve_components(
+        context_, components, deviations_, matrices_held, [&](const Grid& grid, Index k) {
+          const Indices& genes = components[k];
+          if (genes.size() == 1)
+            return Piece{{{.place = {0, 0}, .covariance = 1, .value = 1}}, true, 1};
+          return graphical_lasso(load(grid, genes), pick(deviations_, genes), pick(roots, genes),
+                                 settings);
+        });
   }
 
   /// Most pairs of genes are unlinked, and the correlation of such a pair has the variance 1 / N.
@@ -39,10 +46,13 @@ class CovarianceProblem {
       const Index g = k * size_ / std::min<Index>(size_, 64);
       const Matrix row = covariance_.read_features({g, g + 1});
       for (Index other = 0; other < size_; ++other) {
-        if (other != g) sizes.push_back(std::abs(row(0, other)) / (deviations_[g] * deviations_[other]));
+        if (other != g)
+          sizes.push_back(std::abs(row(0, other)) / (deviations_[g] * deviations_[other]));
       }
     }
-    return size_ < 2 ? 10 : std::clamp(std::pow(two_sided_quantile(0.5) / quantile(sizes, 0.5), 2), 10.0, 1e6);
+    return size_ < 2
+               ? 10
+               : std::clamp(std::pow(two_sided_quantile(0.5) / quantile(sizes, 0.5), 2), 10.0, 1e6);
   }
 
  private:
@@ -72,26 +82,31 @@ class CovarianceProblem {
       bars.push_back(roots[g] * deviations_[g]);
     }
     Shards<std::array<Index, 2>> links(blocks_.count());
-    const Vector gaps = context_.sum(blocks_.count(), size_, [&](Index block, std::span<double> own) {
-      const Matrix rows = covariance_.read_features(blocks_[block]);
-      Components forest(size_);
-      for (Index g = blocks_[block].begin; g < blocks_[block].end; ++g) {
-        const auto row = rows.row(g - blocks_[block].begin);
-        if (any_missing(row)) {
-          throw InputError("the covariance has a missing value for {}. Fill it in, or remove that gene.",
-                           covariance_.features()[g]);
-        }
-        own[g] -= dot(row, probe);
-        add_scaled(own, row, probe[g]);
-        for (Index other = 0; other < g; ++other) {
-          if (std::abs(row[other]) > bars[g] * bars[other] && forest.link(g, other)) links[block].push_back({g, other});
-        }
-      }
-    });
+    const Vector gaps =
+        context_.sum(blocks_.count(), size_, [&](Index block, std::span<double> own) {
+          const Matrix rows = covariance_.read_features(blocks_[block]);
+          Components forest(size_);
+          for (Index g = blocks_[block].begin; g < blocks_[block].end; ++g) {
+            const auto row = rows.row(g - blocks_[block].begin);
+            if (any_missing(row)) {
+              throw InputError(
+                  "the covariance has a missing value for {}. Fill it in, or remove that gene.",
+                  covariance_.features()[g]);
+            }
+            own[g] -= dot(row, probe);
+            add_scaled(own, row, probe[g]);
+            for (Index other = 0; other < g; ++other) {
+              if (std::abs(row[other]) > bars[g] * bars[other] && forest.link(g, other))
+                links[block].push_back({g, other});
+            }
+          }
+        });
     for (Index g = 0; g < size_; ++g) {
       if (std::abs(gaps[g]) > 1e-4 * std::sqrt(static_cast<double>(size_)) * deviations_[g]) {
-        throw InputError("the covariance is not symmetric: the row and the column of {} differ. Give both triangles.",
-                         covariance_.features()[g]);
+        throw InputError(
+            "the covariance is not symmetric: the row and the column of {} differ. Give both "
+            "triangles.",
+            covariance_.features()[g]);
       }
     }
     Components all(size_);
@@ -126,8 +141,10 @@ class CovarianceProblem {
 /// Lowers the penalty until the extended BIC (Foygel and Drton, 2010) has passed its least.
 Result choose_by_bic(const CovarianceProblem& problem, const Options& options) {
   const auto genes = static_cast<double>(problem.deviations().size());
-  const double samples = options.sample_size ? static_cast<double>(*options.sample_size) : problem.judge_sample_size();
-  if (!options.sample_size) log::notice("the covariance is as noisy as one from {:.0f} samples", samples);
+  const double samples =
+      options.sample_size ? static_cast<double>(*options.sample_size) : problem.judge_sample_size();
+  if (!options.sample_size)
+    log::notice("the covariance is as noisy as one from {:.0f} samples", samples);
   const auto solve = [&](double penalty, LassoSettings settings) {
     return problem.solve(Vector(problem.deviations().size(), std::sqrt(penalty)), settings);
   };
@@ -138,7 +155,8 @@ Result choose_by_bic(const CovarianceProblem& problem, const Options& options) {
     if (penalty < std::min(0.5, 1.5 / std::sqrt(samples))) break;
     const Assembled fit = solve(penalty, {options.refit, true, 1e-4});
     const double links = static_cast<double>(fit.result.entries.size()) - genes;
-    const double criterion = samples * fit.deviance + links * (std::log(samples) + 2 * std::log(genes));
+    const double criterion =
+        samples * fit.deviance + links * (std::log(samples) + 2 * std::log(genes));
     // Above the noise, a rise is only a pause before the next tier of links.
     worse = criterion > best && penalty < 6 / std::sqrt(samples) ? worse + 1 : 0;
     if (criterion < best) std::tie(best, chosen) = std::pair(criterion, penalty);
@@ -156,7 +174,8 @@ Result from_covariance(const Context& context, const Source& covariance, const O
   const CovarianceProblem problem(context, covariance);
   if (!options.penalty) return choose_by_bic(problem, options);
   Vector roots;
-  for (const double deviation : problem.deviations()) roots.push_back(std::sqrt(*options.penalty) / deviation);
+  for (const double deviation : problem.deviations())
+    roots.push_back(std::sqrt(*options.penalty) / deviation);
   Result result = problem.solve(roots, {options.refit, false, options.tolerance}).result;
   result.penalty = *options.penalty;
   return result;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <map>
 
 #include "decant/numerics/components.hpp"
 #include "decant/numerics/statistics.hpp"
@@ -11,35 +12,66 @@ constexpr double usual_penalty = 4;
 constexpr int reweightings = 3;
 constexpr double rough = 1e-4;  // enough to tell which entries are zero
 
+/// Sets to zero, weakest first, each link that a path through one other gene explains to within two
+/// standard errors. Reweighting lets such links through, since it lowers their own penalty.
+void drop_explained(std::vector<Unknown>& entries, const std::vector<Unknown>& measured,
+                    Index size) {
+  std::vector<std::map<Index, size_t>> links(size);
+  Vector weakness;
+  for (size_t k = 0; k < entries.size(); ++k) {
+    weakness.push_back(-std::abs(entries[k].covariance));
+    const auto [row, column] = entries[k].place;
+    if (row != column && entries[k].value != 0) links[row][column] = links[column][row] = k;
+  }
+  for (const Index k : descending_order(weakness)) {
+    const auto [a, b] = entries[k].place;
+    if (a == b || entries[k].value == 0) continue;
+    const bool explained = std::ranges::any_of(links[a], [&, b = b](const auto& link) {
+      const auto onward = links[b].find(link.first);
+      if (onward == links[b].end()) return false;
+      const Unknown& first = measured[link.second];
+      const Unknown& second = measured[onward->second];
+      const double path = first.covariance * second.covariance;
+      const double variance = measured[k].ridge + std::pow(second.covariance, 2) * first.ridge +
+                              std::pow(first.covariance, 2) * second.ridge +
+                              path * path * measured[link.first].ridge;
+      return std::abs(measured[k].covariance - path) < 2 * std::sqrt(variance);
+    });
+    if (!explained) continue;
+    entries[k].value = 0;
+    links[a].erase(b);
+    links[b].erase(a);
+  }
+}
+
 /// The entries come in with their standard errors squared as ridges. A ridge treats an estimate as
 /// the noisy measurement that it is, so an optimum exists even where the estimates contradict each
 /// other. The diagonal comes first.
-Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size, const Options& options) {
+Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size,
+                    const Options& options) {
   SymmetricMatrix work(grid, size);
   const double multiple = options.penalty.value_or(usual_penalty);
-  const double upper = std::getenv("UP") ? std::atof(std::getenv("UP")) : 0;
-  for (Unknown& entry : entries) {
-    if (entry.is_diagonal()) {
-      entry.covariance = 1 + upper * std::sqrt(entry.ridge);
-      entry.ridge *= std::getenv("DR") ? std::atof(std::getenv("DR")) : 1;
-    }
-  }
+  const std::vector<Unknown> measured = entries;
+  for (Index g = 0; g < size; ++g) entries[g].ridge = 0;  // the variances are kept as they are
   for (int round = 0; round <= reweightings; ++round) {
     // A strong direct link is penalised less, so that it can explain the indirect ones.
     for (Unknown& entry : entries) {
       if (entry.is_diagonal()) continue;
-      const double partial = entry.value / std::sqrt(entries[entry.place.row].value * entries[entry.place.column].value);
-      entry.penalty = multiple * std::sqrt(entry.ridge) * std::max(0.25, 1 / (1 + std::abs(partial) / 0.1));
+      const double partial = entry.value / std::sqrt(entries[entry.place.row].value *
+                                                     entries[entry.place.column].value);
+      entry.penalty =
+          multiple * std::sqrt(entry.ridge) * std::max(0.25, 1 / (1 + std::abs(partial) / 0.1));
     }
     if (round < reweightings) solve_primal(work, entries, rough);
   }
   const double tolerance = options.tolerance / 100;
   bool converged = solve_primal(work, entries, options.refit ? rough / 100 : tolerance);
   if (options.refit) {
+    drop_explained(entries, measured, size);
     std::erase_if(entries, [](const Unknown& entry) { return entry.value == 0; });
     for (Unknown& entry : entries) {
       entry.penalty = 0;
-      if (entry.is_diagonal()) entry.covariance = 1;
+      entry.value = entry.is_diagonal() ? 1 : 0;
     }
     converged = solve_primal(work, entries, tolerance);
   }
@@ -61,7 +93,9 @@ Result from_network(const Context& context, const Network& network, const Option
   std::vector<Network::Link> links;
   Components graph(genes);
   for (const Network::Link& link : network.links) {
-    if (!(std::abs(link.z) > least) || link.correlation == 0 || !is_known(link.source) || !is_known(link.target)) continue;
+    if (!(std::abs(link.z) > least) || link.correlation == 0 || !is_known(link.source) ||
+        !is_known(link.target))
+      continue;
     links.push_back(link);
     graph.link(link.source, link.target);
   }
@@ -82,12 +116,14 @@ Result from_network(const Context& context, const Network& network, const Option
   }
   for (const Network::Link& link : links) {
     const auto [column, row] = std::minmax(places[link.source].second, places[link.target].second);
-    entries[places[link.source].first].push_back({{row, column}, link.correlation, 0, std::pow(link.correlation / link.z, 2)});
+    entries[places[link.source].first].push_back(
+        {{row, column}, link.correlation, 0, std::pow(link.correlation / link.z, 2)});
   }
-  Result result = solve_components(context, components, deviations, 1, [&](const Grid& grid, Index k) {
-                    if (components[k].size() == 1) return Piece{entries[k]};
-                    return solve_network(grid, entries[k], std::ssize(components[k]), options);
-                  }).result;
+  Result result =
+      solve_components(context, components, deviations, 1, [&](const Grid& grid, Index k) {
+        if (components[k].size() == 1) return Piece{entries[k]};
+        return solve_network(grid, entries[k], std::ssize(components[k]), options);
+      }).result;
   result.penalty = options.penalty.value_or(usual_penalty);
   return result;
 }

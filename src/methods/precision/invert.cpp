@@ -9,19 +9,22 @@ BlockCovariance covariance_of(const Context& context, std::span<const Edge> entr
   const std::vector<Indices> components = graph.list();
   std::vector<std::pair<size_t, Index>> places(genes);
   for (size_t k = 0; k < components.size(); ++k) {
-    for (Index local = 0; local < std::ssize(components[k]); ++local) places[components[k][local]] = {k, local};
+    for (Index local = 0; local < std::ssize(components[k]); ++local)
+      places[components[k][local]] = {k, local};
   }
   std::vector<std::vector<Unknown>> pieces(components.size());
   for (const Edge& entry : entries) {
     pieces[places[entry.source].first].push_back(
-        {.place = {places[entry.target].second, places[entry.source].second}, .value = entry.weight});
+        {.place = {places[entry.target].second, places[entry.source].second},
+         .value = entry.weight});
   }
   const Grid grid(context.alone());
   BlockCovariance covariance;
   for (size_t k = 0; k < components.size(); ++k) {
     if (pieces[k].empty()) continue;
     SymmetricMatrix work(grid, std::ssize(components[k]));
-    if (!log_determinant(work, pieces[k])) throw std::invalid_argument("the precision is not positive definite");
+    if (!log_determinant(work, pieces[k]))
+      throw std::invalid_argument("the precision is not positive definite");
     work.invert_factored();
     work.mirror();
     covariance.blocks.push_back({components[k], std::move(work.local())});

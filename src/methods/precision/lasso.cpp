@@ -41,7 +41,9 @@ bool is_dominant(const std::vector<Unknown>& entries, Index size) {
   for (const Unknown& entry : entries) {
     if (entry.is_diagonal()) diagonal[entry.place.row] = entry.value;
   }
-  if (!std::ranges::all_of(diagonal, [](double value) { return value > 0 && std::isfinite(value); })) return false;
+  if (!std::ranges::all_of(diagonal,
+                           [](double value) { return value > 0 && std::isfinite(value); }))
+    return false;
   Vector weights(size, 1.0);
   for (int round = 0; round < 50; ++round) {
     Vector others(size);
@@ -79,24 +81,33 @@ std::vector<Unknown> find_violators(const SymmetricMatrix& target, const Symmetr
         const Place place{target.rows()[r], target.columns()[c]};
         const double penalty = roots[place.row] * roots[place.column];
         const double excess = std::abs(target.local()(c, r) - fitted.local()(c, r)) - penalty;
-        if (place.row > place.column && excess > tolerance) column.push_back({excess, {place, target.local()(c, r), penalty}});
+        if (place.row > place.column && excess > tolerance)
+          column.push_back({excess, {place, target.local()(c, r), penalty}});
       }
-      std::ranges::stable_sort(column, std::greater{}, [](const auto& entry) { return entry.first; });
-      for (Index k = 0; k < std::min(per_column, std::ssize(column)); ++k) found.push_back(column[k].second);
+      std::ranges::stable_sort(column, std::greater{},
+                               [](const auto& entry) { return entry.first; });
+      for (Index k = 0; k < std::min(per_column, std::ssize(column)); ++k)
+        found.push_back(column[k].second);
     }
     return found;
   }));
 }
 
 /// The primal solver on a growing set of entries.
-Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots, const LassoSettings& settings) {
+Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots,
+                          const LassoSettings& settings) {
   Piece piece;
   std::vector<Unknown>& entries = piece.entries;
   for (Index i = 0; i < target.size(); ++i) entries.push_back({{i, i}});
   const Vector variances = target.gather(places_of(entries));
-  for (Index i = 0; i < target.size(); ++i) entries[i] = {{i, i}, variances[i], 0, 0, 1 / variances[i]};
-  const auto drop_zeros = [&] { std::erase_if(entries, [](const Unknown& entry) { return entry.value == 0; }); };
-  const auto key = [](const Unknown& entry) { return std::pair(entry.place.column, entry.place.row); };
+  for (Index i = 0; i < target.size(); ++i)
+    entries[i] = {{i, i}, variances[i], 0, 0, 1 / variances[i]};
+  const auto drop_zeros = [&] {
+    std::erase_if(entries, [](const Unknown& entry) { return entry.value == 0; });
+  };
+  const auto key = [](const Unknown& entry) {
+    return std::pair(entry.place.column, entry.place.row);
+  };
 
   SymmetricMatrix work(target.grid(), target.size());
   // Every rank count must reach the same answer, so this path goes further than it is asked to.
@@ -123,12 +134,15 @@ Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots, co
 std::optional<Piece> solve_by_columns(const SymmetricMatrix& target, const Vector& roots,
                                       const LassoSettings& settings) {
   ColumnDescent descent(target.local(), roots);
-  const bool converged = descent.solve(settings.tolerance);
+  // Where a few more sweeps cost little, go as far as the shared path does.
+  const double fine = settings.tolerance / 100;
+  const bool converged = descent.solve(target.size() <= 1000 ? fine : settings.tolerance);
   Piece piece{descent.entries(), converged};
   if (settings.refit) {
     // The unpenalised fit does not exist where a clique has more genes than there were samples.
-    const bool refitted = descent.refit(settings.tolerance);
-    if (auto entries = descent.entries(); refitted && is_definite(target.grid(), entries, target.size())) {
+    const bool refitted = descent.refit(fine);
+    if (auto entries = descent.entries();
+        refitted && is_definite(target.grid(), entries, target.size())) {
       return Piece{std::move(entries), converged};
     }
     piece.converged = false;
@@ -145,14 +159,17 @@ Piece graphical_lasso(SymmetricMatrix matrix, const Vector& deviations, const Ve
   if (std::ranges::min(penalty_roots) == 0) {
     SymmetricMatrix trial = matrix;
     trial.add_to_diagonal(Vector(matrix.size(), -1e-8));
-    if (!trial.factor()) throw InputError("the covariance is singular, so it has no inverse. Give a --penalty above 0.");
+    if (!trial.factor())
+      throw InputError(
+          "the covariance is singular, so it has no inverse. Give a --penalty above 0.");
   }
   std::optional<Piece> piece;
   if (!matrix.grid().is_shared()) piece = solve_by_columns(matrix, penalty_roots, settings);
   if (!piece) piece = solve_by_active_set(matrix, penalty_roots, settings);
   if (settings.wants_deviance) {
     piece->deviance = -log_determinant(matrix, piece->entries).value_or(0);
-    for (const Unknown& entry : piece->entries) piece->deviance += (entry.is_diagonal() ? 1 : 2) * entry.covariance * entry.value;
+    for (const Unknown& entry : piece->entries)
+      piece->deviance += (entry.is_diagonal() ? 1 : 2) * entry.covariance * entry.value;
   }
   return std::move(*piece);
 }

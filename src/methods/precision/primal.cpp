@@ -65,7 +65,8 @@ class PrimalSolver {
     for (size_t k = 0; k < unknowns_.size(); ++k) {
       const Unknown& u = unknowns_[k];
       const double x = point.values[k];
-      point.objective += copies(k) * (x * (u.covariance + u.ridge * x / 2) + u.penalty * std::abs(x));
+      point.objective +=
+          copies(k) * (x * (u.covariance + u.ridge * x / 2) + u.penalty * std::abs(x));
     }
     return true;
   }
@@ -77,12 +78,15 @@ class PrimalSolver {
       const Unknown& u = unknowns_[k];
       const double x = point.values[k];
       const double smooth = u.covariance + u.ridge * x - inverse[k];
-      const double slope = x != 0 ? smooth + std::copysign(u.penalty, x)
-                                  : std::copysign(std::max(0.0, std::abs(smooth) - u.penalty), smooth);
-      const double scale = inverse[diagonal_of_[u.place.row]] * inverse[diagonal_of_[u.place.column]];
+      const double slope = x != 0
+                               ? smooth + std::copysign(u.penalty, x)
+                               : std::copysign(std::max(0.0, std::abs(smooth) - u.penalty), smooth);
+      const double scale =
+          inverse[diagonal_of_[u.place.row]] * inverse[diagonal_of_[u.place.column]];
       point.smooth.push_back(copies(k) * smooth);
       point.slope.push_back(copies(k) * slope);
-      point.curvature.push_back(copies(k) * (u.ridge + scale + (u.is_diagonal() ? 0 : inverse[k] * inverse[k])));
+      point.curvature.push_back(
+          copies(k) * (u.ridge + scale + (u.is_diagonal() ? 0 : inverse[k] * inverse[k])));
       point.violation = std::max(point.violation, std::abs(slope) / std::sqrt(scale));
     }
   }
@@ -90,7 +94,8 @@ class PrimalSolver {
   Vector direction(const Point& point) const {
     const size_t size = unknowns_.size();
     const auto on_free = [&](Vector vector) {
-      for (size_t k = 0; k < size; ++k) vector[k] *= point.values[k] != 0 || point.slope[k] != 0 ? 1 : 0;
+      for (size_t k = 0; k < size; ++k)
+        vector[k] *= point.values[k] != 0 || point.slope[k] != 0 ? 1 : 0;
       return vector;
     };
     std::vector<Change> usable;
@@ -114,7 +119,8 @@ class PrimalSolver {
                                      dot(usable.back().gradient, scaled(usable.back().gradient)));
     for (size_t h = 0; h < usable.size(); ++h) {
       const Change& change = usable[h];
-      add_scaled(step, change.values, shares[h] - dot(change.gradient, step) / dot(change.values, change.gradient));
+      add_scaled(step, change.values,
+                 shares[h] - dot(change.gradient, step) / dot(change.values, change.gradient));
     }
     scale(step, -1);
     return step;
@@ -133,11 +139,13 @@ class PrimalSolver {
       }
       if (promised >= 0 || !evaluate(to)) continue;
       // Near the optimum the objective changes by less than its rounding; its slope still tells.
-      const double rounding = 1e-13 * (std::abs(from.objective) + static_cast<double>(work_.size()));
+      const double rounding =
+          1e-13 * (std::abs(from.objective) + static_cast<double>(work_.size()));
       if (to.objective > from.objective + 1e-4 * promised + rounding) continue;
       differentiate(to);
       double bend = 0;
-      for (size_t k = 0; k < step.size(); ++k) bend += (to.smooth[k] - from.smooth[k]) * (to.values[k] - from.values[k]);
+      for (size_t k = 0; k < step.size(); ++k)
+        bend += (to.smooth[k] - from.smooth[k]) * (to.values[k] - from.values[k]);
       if (to.objective < from.objective - rounding || bend < -2 * promised) return to;
     }
     return {};

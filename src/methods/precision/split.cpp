@@ -25,12 +25,15 @@ Assembled solve_components(const Context& context, const std::vector<Indices>& c
                            const Vector& deviations, Index matrices,
                            const std::function<Piece(const Grid&, Index)>& solve) {
   const Index count = std::ssize(components);
-  const auto bytes = [&](Index k) { return matrices * 8 * std::ssize(components[k]) * std::ssize(components[k]); };
+  const auto bytes = [&](Index k) {
+    return matrices * 8 * std::ssize(components[k]) * std::ssize(components[k]);
+  };
   Resources resources = context.resources();
   if (count > 0 && bytes(0) / context.ranks() > std::max<Index>(resources.memory, 256 << 20)) {
-    throw InputError("{} are linked in one component, which takes {} over all ranks. Raise --memory or "
-                     "--penalty, or add ranks.",
-                     count_of(std::ssize(components[0]), "gene"), format_bytes(bytes(0)));
+    throw InputError(
+        "{} are linked in one component, which takes {} over all ranks. Raise --memory or "
+        "--penalty, or add ranks.",
+        count_of(std::ssize(components[0]), "gene"), format_bytes(bytes(0)));
   }
   Index shared = 0;
   while (context.ranks() > 1 && shared < count && bytes(shared) > resources.memory) ++shared;
@@ -52,7 +55,8 @@ Assembled solve_components(const Context& context, const std::vector<Indices>& c
       }
     });
   }
-  if (shared < count) resources.threads = std::clamp<Index>(resources.memory / bytes(shared), 1, resources.threads);
+  if (shared < count)
+    resources.threads = std::clamp<Index>(resources.memory / bytes(shared), 1, resources.threads);
   context.with(resources).for_each(
       count - shared, [&](Index k) { keep(shared + k, solve(Grid(context.alone()), shared + k)); },
       "solving components");
@@ -60,7 +64,8 @@ Assembled solve_components(const Context& context, const std::vector<Indices>& c
   Assembled all{{.entries = context.gather(entries),
                  .largest_component = count > 0 ? std::ssize(components[0]) : 0,
                  .shared_components = shared}};
-  std::ranges::sort(all.result.entries, {}, [](const Edge& entry) { return std::pair(entry.source, entry.target); });
+  std::ranges::sort(all.result.entries, {},
+                    [](const Edge& entry) { return std::pair(entry.source, entry.target); });
   const Vector figures = context.gather(outcomes);
   for (Index k = 0; k < count; ++k) {
     all.deviance += figures[2 * k];
@@ -70,14 +75,17 @@ Assembled solve_components(const Context& context, const std::vector<Indices>& c
 }
 
 OptionTable Options::table() {
-  return {{"penalty", &penalty,
-           "With networks, in standard errors; 4 by default. With a covariance, in its own units; by "
-           "default, chosen by extended BIC.",
-           at_least(0)},
-          {"refit", &refit, "Fit the chosen entries again without a penalty."},
-          {"sample-size", &sample_size,
-           "The samples behind a covariance, for extended BIC; by default, judged from its noise.", at_least(2)},
-          {"tolerance", &tolerance, "The largest error left in a fitted correlation.", between(1e-11, 1e-2)}};
+  return {
+      {"penalty", &penalty,
+       "With networks, in standard errors; 4 by default. With a covariance, in its own units; by "
+       "default, chosen by extended BIC.",
+       at_least(0)},
+      {"refit", &refit, "Fit the chosen entries again without a penalty."},
+      {"sample-size", &sample_size,
+       "The samples behind a covariance, for extended BIC; by default, judged from its noise.",
+       at_least(2)},
+      {"tolerance", &tolerance, "The largest error left in a fitted correlation.",
+       between(1e-9, 1e-2)}};
 }
 
 }  // namespace decant::precision

@@ -25,7 +25,8 @@ Vector measure(const Estimates& estimates, const Matrix& truth, Range samples, R
       expected.push_back(truth(i, j));
       errors.push_back(error);
       if (estimates.lower.rows() == 0) continue;
-      covered.push_back(estimates.lower(i, j) <= truth(i, j) && truth(i, j) <= estimates.upper(i, j) ? 1 : 0);
+      covered.push_back(
+          estimates.lower(i, j) <= truth(i, j) && truth(i, j) <= estimates.upper(i, j) ? 1 : 0);
     }
   }
   return {std::sqrt(dot(errors, errors) / static_cast<double>(errors.size())), mean(errors),
@@ -45,7 +46,8 @@ std::vector<int> positions_in(const Names& names, const Names& others) {
 Estimates regroup(const Matrix& fractions, const Matrix& information, const Indices& group_of,
                   Index groups) {
   const Index bounded = information.rows() > 0 ? fractions.rows() : 0;
-  Estimates result{Matrix(fractions.rows(), groups), Matrix(bounded, groups), Matrix(bounded, groups)};
+  Estimates result{Matrix(fractions.rows(), groups), Matrix(bounded, groups),
+                   Matrix(bounded, groups)};
   const double reach = two_sided_quantile(0.05);
   for (Index i = 0; i < fractions.rows(); ++i) {
     const auto shares = result.fractions.row(i);
@@ -74,9 +76,11 @@ Matrix compare_fractions(const Estimates& estimates, const Matrix& truth) {
   const Range types{0, truth.columns()};
   Matrix scores;
   scores.append_row(measure(estimates, truth, samples, types));
-  for (Index j = 0; j < types.end; ++j) scores.append_row(measure(estimates, truth, samples, {j, j + 1}));
+  for (Index j = 0; j < types.end; ++j)
+    scores.append_row(measure(estimates, truth, samples, {j, j + 1}));
   scores(0, 2) = mean(scores.part({1, 1 + types.end}, {2, 3}).values());
-  for (Index i = 0; i < samples.end; ++i) scores.append_row(measure(estimates, truth, {i, i + 1}, types));
+  for (Index i = 0; i < samples.end; ++i)
+    scores.append_row(measure(estimates, truth, {i, i + 1}, types));
   return scores;
 }
 
@@ -97,7 +101,9 @@ Matrix compare_edges(const EdgeList& found, const EdgeList& truth, double strong
     const int b = genes[edge.target];
     if (a < 0 || b < 0 || a == b || edge.weight == 0 || (direct && !edge.direct)) continue;
     const double hit =
-        std::ranges::binary_search(claimed, Key{types[edge.type], std::min(a, b), std::max(a, b)}) ? 1 : 0;
+        std::ranges::binary_search(claimed, Key{types[edge.type], std::min(a, b), std::max(a, b)})
+            ? 1
+            : 0;
     const auto row = counts.row(edge.type);
     row[real] += 1;
     row[real_found] += hit;
@@ -111,7 +117,8 @@ Matrix compare_edges(const EdgeList& found, const EdgeList& truth, double strong
         std::ranges::count(claimed, types[j], [](const Key& key) { return std::get<0>(key); }));
     const auto row = counts.row(j);
     scores.append_row(Vector{total, total > 0 ? 1 - row[real_found] / total : 0,
-                             row[large_found] / row[large], 2 * row[real_found] / (total + row[real])});
+                             row[large_found] / row[large],
+                             2 * row[real_found] / (total + row[real])});
   }
   return scores;
 }

@@ -48,8 +48,8 @@ class Simulator {
  private:
   void draw_profiles() {
     Table& profiles = cohort_.profiles;
-    profiles = {numbered(is_rna_ ? "gene" : "probe", options_.genes), numbered("type", options_.types),
-                Matrix(options_.genes, options_.types)};
+    profiles = {numbered(is_rna_ ? "gene" : "probe", options_.genes),
+                numbered("type", options_.types), Matrix(options_.genes, options_.types)};
     for (Index g = 0; g < options_.genes; ++g) {
       Random random(seed_, "profiles", g);
       const double level = random.normal();
@@ -65,13 +65,15 @@ class Simulator {
 
   void draw_samples() {
     const Names samples = numbered("sample", options_.samples);
-    cohort_.fractions = {samples, cohort_.profiles.columns, Matrix(options_.samples, options_.types)};
+    cohort_.fractions = {samples, cohort_.profiles.columns,
+                         Matrix(options_.samples, options_.types)};
     cohort_.measured = cohort_.fractions;
     cohort_.samples = {samples, {"batch", "library", "outlier"}, Matrix(options_.samples, 3)};
     // The largest type is nine times the smallest: with six, from 0.38 down to 0.04.
     Vector shares;
     for (Index j = 0; j < options_.types; ++j) {
-      shares.push_back(std::pow(9.0, -static_cast<double>(j) / std::max(1.0, static_cast<double>(options_.types) - 1)));
+      shares.push_back(std::pow(
+          9.0, -static_cast<double>(j) / std::max(1.0, static_cast<double>(options_.types) - 1)));
     }
     scale(shares, options_.concentration / sum(shares));
     for (Index i = 0; i < options_.samples; ++i) {
@@ -92,7 +94,8 @@ class Simulator {
   }
 
   bool is_module(Index module, Index type) const {
-    return Random(seed_, "modules", module * options_.types + type).uniform() < options_.module_share;
+    return Random(seed_, "modules", module * options_.types + type).uniform() <
+           options_.module_share;
   }
 
   Matrix draw_genes(Range genes) const {
@@ -159,8 +162,9 @@ class Simulator {
         if (!is_module(g / module_size, type)) continue;
         for (int other = g + 1; other < options_.genes && other % module_size != 0; ++other) {
           const double linked = std::pow(options_.correlation, other - g);
-          cohort_.edges.edges.push_back({type, g, other, other == g + 1,
-                                         is_rna_ ? std::expm1(linked * spread) / std::expm1(spread) : linked});
+          cohort_.edges.edges.push_back(
+              {type, g, other, other == g + 1,
+               is_rna_ ? std::expm1(linked * spread) / std::expm1(spread) : linked});
         }
       }
     }

@@ -12,12 +12,14 @@ namespace {
 void report_annotations(const Layout& layout) {
   Names skipped;
   for (Index column = layout.name_column + 1; column < std::ssize(layout.headings); ++column) {
-    if (column != layout.alias_column && !std::ranges::binary_search(layout.value_columns, column)) {
+    if (column != layout.alias_column &&
+        !std::ranges::binary_search(layout.value_columns, column)) {
       skipped.push_back(layout.headings[column]);
     }
   }
   if (skipped.empty()) return;
-  log::notice("{}: took as annotation, not as values: {}", layout.path.string(), list_some(skipped));
+  log::notice("{}: took as annotation, not as values: {}", layout.path.string(),
+              list_some(skipped));
 }
 
 void shorten_file_names(Layout& layout) {

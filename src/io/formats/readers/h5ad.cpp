@@ -24,10 +24,12 @@ class Frame {
 
   /// Empty if there is no such column.
   Names column(const std::string& heading) const {
-    if (!file_.is_group(name_)) return decode(file_.field(name_, heading), "uns/" + heading + "_categories");
+    if (!file_.is_group(name_))
+      return decode(file_.field(name_, heading), "uns/" + heading + "_categories");
     const std::string path = name_ + "/" + heading;
     if (!file_.has(path)) return {};
-    if (file_.has(path + "/codes")) return decode(file_.strings(path + "/codes"), path + "/categories");
+    if (file_.has(path + "/codes"))
+      return decode(file_.strings(path + "/codes"), path + "/categories");
     return decode(text(path), name_ + "/__categories/" + heading);
   }
 
@@ -42,7 +44,9 @@ class Frame {
     const Names labels = text(categories);
     for (std::string& code : codes) {
       const double place = parse_number(code).value_or(-1);
-      code = place >= 0 && place < static_cast<double>(labels.size()) ? labels[static_cast<size_t>(place)] : "";
+      code = place >= 0 && place < static_cast<double>(labels.size())
+                 ? labels[static_cast<size_t>(place)]
+                 : "";
     }
     return codes;
   }
@@ -60,21 +64,28 @@ bool holds_counts(const Hdf5Reader& file, const std::string& matrix) {
   constexpr Index probed = 1 << 16;
   Vector values;
   if (file.is_group(matrix)) {
-    values = file.numbers(matrix + "/data", {0, std::min(probed, file.shape(matrix + "/data", 1)[0])});
+    values =
+        file.numbers(matrix + "/data", {0, std::min(probed, file.shape(matrix + "/data", 1)[0])});
   } else {
     const Indices shape = file.shape(matrix, 2);
-    values = file.matrix(matrix, {0, std::min<Index>(shape[0], 8)}, {0, std::min(shape[1], probed)}).take_values();
+    values = file.matrix(matrix, {0, std::min<Index>(shape[0], 8)}, {0, std::min(shape[1], probed)})
+                 .take_values();
   }
-  return std::ranges::none_of(values, [](double value) { return value < 0 || value > std::floor(value); });
+  return std::ranges::none_of(values,
+                              [](double value) { return value < 0 || value > std::floor(value); });
 }
 
 /// Counts, wherever they are; failing that, the least processed values.
 Layer choose_layer(const Probe& probe, bool& is_logged) {
   const Hdf5Reader& file = *probe.hdf5;
-  std::vector<Layer> layers{{"layers/counts", "var"}, {"raw/X", "raw/var"}, {"raw.X", "raw.var"},
-                            {"layers/raw_counts", "var"}, {"X", "var"}};
+  std::vector<Layer> layers{{"layers/counts", "var"},
+                            {"raw/X", "raw/var"},
+                            {"raw.X", "raw.var"},
+                            {"layers/raw_counts", "var"},
+                            {"X", "var"}};
   std::erase_if(layers, [&](const Layer& layer) { return !file.has(layer.matrix); });
-  if (layers.empty()) throw InputError("{}: has no X. Write the file with its matrix.", probe.path.string());
+  if (layers.empty())
+    throw InputError("{}: has no X. Write the file with its matrix.", probe.path.string());
   const auto counts = std::ranges::find_if(layers, [&](const Layer& layer) {
     return layer.matrix == "layers/counts" || holds_counts(file, layer.matrix);
   });
@@ -83,7 +94,8 @@ Layer choose_layer(const Probe& probe, bool& is_logged) {
     return *counts;
   }
   is_logged = file.has("uns/log1p");
-  log::warning("{}: holds no counts; took the processed values in {}", probe.path.string(), layers[0].matrix);
+  log::warning("{}: holds no counts; took the processed values in {}", probe.path.string(),
+               layers[0].matrix);
   return layers[0];
 }
 
@@ -104,7 +116,8 @@ MatrixFile read_layer(const Probe& probe, const Axes& axes, const std::string& m
   const bool is_old = encoding.empty();
   if (is_old) encoding = file.string_attribute(matrix, "h5sparse_format");
   if (encoding.empty() || !(encoding[0].starts_with("csr") || encoding[0].starts_with("csc"))) {
-    throw InputError("{}: {} is neither dense, CSR nor CSC. Write it as one of these.", probe.path.string(), matrix);
+    throw InputError("{}: {} is neither dense, CSR nor CSC. Write it as one of these.",
+                     probe.path.string(), matrix);
   }
   check_shape(probe, file.integer_attribute(matrix, is_old ? "h5sparse_shape" : "shape"), expected);
   return assemble_compressed(probe, axes, encoding[0].starts_with("csr"), matrix);
@@ -115,9 +128,11 @@ std::optional<MatrixFile> read_h5ad(const Probe& probe) {
   bool is_logged = false;
   const Layer layer = choose_layer(probe, is_logged);
   const Frame variables(*probe.hdf5, layer.variables);
-  Axes axes{.features = variables.index(), .samples = Frame(*probe.hdf5, "obs").index(),
+  Axes axes{.features = variables.index(),
+            .samples = Frame(*probe.hdf5, "obs").index(),
             .kinds = variables.column("feature_types")};
-  for (const char* heading : {"feature_name", "gene_symbols", "gene_symbol", "gene_name", "symbol", "gene_ids"}) {
+  for (const char* heading :
+       {"feature_name", "gene_symbols", "gene_symbol", "gene_name", "symbol", "gene_ids"}) {
     if (axes.aliases.empty()) axes.aliases = variables.column(heading);
   }
   MatrixFile matrix = read_layer(probe, axes, layer.matrix);

@@ -1,6 +1,5 @@
 // 10x's Matrix Market: matrix.mtx, with features.tsv (once genes.tsv) and barcodes.tsv beside it.
 #include <array>
-#include <ranges>
 
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
@@ -27,7 +26,8 @@ Path find_companion(const Path& matrix, std::initializer_list<const char*> names
       if (Path file = find_table(matrix.parent_path(), start + name); !file.empty()) return file;
     }
   }
-  throw InputError("{}: has no {}{}.tsv beside it. Put it in the same folder.", matrix.string(), prefix, *names.begin());
+  throw InputError("{}: has no {}{}.tsv beside it. Put it in the same folder.", matrix.string(),
+                   prefix, *names.begin());
 }
 
 Axes read_axes(const Path& matrix) {
@@ -76,7 +76,8 @@ class SortedRuns {
         }
         return range.begin;
       };
-      for (const Entry& entry : store_.view(k, {first_of(samples.begin), first_of(samples.end)}, buffer)) {
+      for (const Entry& entry :
+           store_.view(k, {first_of(samples.begin), first_of(samples.end)}, buffer)) {
         slab.add(entry.sample, entry.feature, entry.value);
       }
     }
@@ -89,7 +90,8 @@ class SortedRuns {
   };
 
   void close_run() {
-    if (!std::ranges::is_sorted(run_, {}, &Entry::sample)) std::ranges::stable_sort(run_, {}, &Entry::sample);
+    if (!std::ranges::is_sorted(run_, {}, &Entry::sample))
+      std::ranges::stable_sort(run_, {}, &Entry::sample);
     const Index number = std::ssize(runs_);
     runs_.push_back({std::ssize(run_), {run_.front().sample, run_.back().sample + 1}});
     if (context_.owns(number)) store_.put(number, std::move(run_));
@@ -107,7 +109,7 @@ std::optional<std::array<double, 3>> parse_entry(std::string_view line) {
   std::array<double, 3> numbers{};
   const char* place = line.data();
   const char* end = line.data() + line.size();
-  if (parse_plain_cells(place, end, ' ', '.', numbers) == 3 && place > end) return numbers;
+  if (parse_plain_cells(place, end, {' ', '.'}, numbers) == 3 && place > end) return numbers;
   std::string spaced(line);
   std::ranges::replace(spaced, '\t', ' ');
   const Names cells = split_cells(spaced, ' ');
@@ -123,12 +125,15 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
   const std::string file = probe.path.string();
   const std::string banner = lower_case(lines[0].text);
   const auto says = [&](const char* word) { return banner.find(word) != std::string::npos; };
-  const auto size_line = std::ranges::find_if(lines, [](const Line& line) { return !line.text.starts_with('%'); });
+  const auto size_line =
+      std::ranges::find_if(lines, [](const Line& line) { return !line.text.starts_with('%'); });
   const Indices sizes = size_line != lines.end() ? parse_sizes(size_line->text) : Indices();
-  if (!says("coordinate") || !says("general") || !(says("integer") || says("real")) || sizes.size() != 3) {
-    throw InputError("{}: is not a general Matrix Market file of real or integer coordinates, with a line of "
-                     "three sizes. Write it as one.",
-                     file);
+  if (!says("coordinate") || !says("general") || !(says("integer") || says("real")) ||
+      sizes.size() != 3) {
+    throw InputError(
+        "{}: is not a general Matrix Market file of real or integer coordinates, with a line of "
+        "three sizes. Write it as one.",
+        file);
   }
   check_size(probe.path, sizes[0], sizes[1]);
   const Axes axes = read_axes(probe.path);
@@ -143,19 +148,24 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
     const auto entry = parse_entry(line);
     const auto is_index = [&](size_t k) {
       const double index = entry->at(k);
-      return index >= 1 && index <= static_cast<double>(sizes[k]) && index == static_cast<std::int32_t>(index);
+      return index >= 1 && index <= static_cast<double>(sizes[k]) &&
+             index == static_cast<std::int32_t>(index);
     };
     if (!entry || !is_index(0) || !is_index(1)) {
-      throw InputError("{}, line {}: {} is not a row, a column and a value within {} by {}. Write the file anew.",
-                       file, number, excerpt(line), sizes[0], sizes[1]);
+      throw InputError(
+          "{}, line {}: {} is not a row, a column and a value within {} by {}. Write the file "
+          "anew.",
+          file, number, excerpt(line), sizes[0], sizes[1]);
     }
     const auto [row, column, value] = *entry;
-    runs.add({static_cast<int>(swapped ? row : column) - 1, static_cast<int>(swapped ? column : row) - 1, value});
+    runs.add({static_cast<int>(swapped ? row : column) - 1,
+              static_cast<int>(swapped ? column : row) - 1, value});
     return ++count <= sizes[2];
   });
   if (count != sizes[2]) {
-    throw InputError("{}: line {} promises {} entries, but the file has {}. Copy it again.", file, size_line->number,
-                     sizes[2], count > sizes[2] ? "more" : std::to_string(count));
+    throw InputError("{}: line {} promises {} entries, but the file has {}. Copy it again.", file,
+                     size_line->number, sizes[2],
+                     count > sizes[2] ? "more" : std::to_string(count));
   }
   runs.finish();
   return assemble(probe, axes, true, [&](Range samples, Slab& slab) { runs.fill(samples, slab); });
@@ -163,14 +173,19 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
 
 std::optional<MatrixFile> read_matrix_market(const Probe& probe) {
   std::vector<Path> files = probe.files;
-  std::erase_if(files, [](const Path& file) { return file.filename().string().find(".mtx") == std::string::npos; });
+  std::erase_if(files, [](const Path& file) {
+    return file.filename().string().find(".mtx") == std::string::npos;
+  });
   if (files.size() > 1) {
-    throw InputError("{}: holds several matrices, such as {} and {}. Name one, or give each as a --bulk.",
-                     probe.path.string(), files[0].string(), files[1].string());
+    throw InputError(
+        "{}: holds several matrices, such as {} and {}. Name one, or give each as a --bulk.",
+        probe.path.string(), files[0].string(), files[1].string());
   }
   const Probe inner{probe.context, probe.request, files.empty() ? probe.path : files[0]};
   const std::vector<Line> lines = files.empty() ? probe.lines : read_head(files[0]).lines;
-  if (lines.empty() || (files.empty() && !lower_case(lines[0].text.substr(0, 14)).starts_with("%%matrixmarket"))) return {};
+  if (lines.empty() ||
+      (files.empty() && !lower_case(lines[0].text.substr(0, 14)).starts_with("%%matrixmarket")))
+    return {};
   return read_entries(inner, lines);
 }
 

@@ -28,7 +28,10 @@ struct Tool {
 const std::vector<Tool>& tools() {
   static const Names strands{"unstranded", "stranded_first", "stranded_second"};
   static const std::vector<Tool> all{
-      {"GDC", {".rna_seq.augmented_star_gene_counts.tsv", "star_gene_counts.tsv"}, {"gene_id"}, strands},
+      {"GDC",
+       {".rna_seq.augmented_star_gene_counts.tsv", "star_gene_counts.tsv"},
+       {"gene_id"},
+       strands},
       {"RSEM", {".genes.results"}, {"gene_id", "effective_length"}, {"expected_count"}},
       {"salmon", {"quant.sf", ".sf"}, {"Name", "EffectiveLength"}, {"NumReads"}},
       {"kallisto", {"abundance.tsv"}, {"target_id", "eff_length"}, {"est_counts"}},
@@ -38,24 +41,32 @@ const std::vector<Tool>& tools() {
 }
 
 std::string bare_name(const Path& file) {
-  const bool compressed = file.extension() == ".gz" || file.extension() == ".zst" || file.extension() == ".bgz";
+  const bool compressed =
+      file.extension() == ".gz" || file.extension() == ".zst" || file.extension() == ".bgz";
   return (compressed ? file.stem() : file.filename()).string();
 }
 
 /// The layout of one sample's counts, if the lines are those of such a file. Tables with a header
 /// of their own count only `in_folder`.
-std::optional<Layout> find_sample_layout(const Path& file, std::span<const Line> lines, bool in_folder) {
+std::optional<Layout> find_sample_layout(const Path& file, std::span<const Line> lines,
+                                         bool in_folder) {
   while (lines.size() > 1 && lines[0].text.starts_with('#')) lines = lines.subspan(1);
   const char delimiter = find_delimiter(lines);
   Names cells = split_cells(lines[0].text, delimiter);
-  const auto position = [&](const std::string& heading) { return std::ranges::find(cells, heading) - cells.begin(); };
-  const auto has = [&](const std::string& heading) { return position(heading) < std::ssize(cells); };
+  const auto position = [&](const std::string& heading) {
+    return std::ranges::find(cells, heading) - cells.begin();
+  };
+  const auto has = [&](const std::string& heading) {
+    return position(heading) < std::ssize(cells);
+  };
   const bool is_star = cells.size() == 4 && cells[0] == "N_unmapped";
   if (is_star) cells = {"gene_id", "unstranded", "stranded_first", "stranded_second"};
   for (const Tool& tool : tools()) {
-    if (!std::ranges::all_of(tool.headings, has) || !std::ranges::all_of(tool.counts, has)) continue;
+    if (!std::ranges::all_of(tool.headings, has) || !std::ranges::all_of(tool.counts, has))
+      continue;
     Layout layout{file, {delimiter}, is_star ? 0 : lines[0].number, cells};
-    for (const std::string& heading : tool.counts) layout.value_columns.push_back(position(heading));
+    for (const std::string& heading : tool.counts)
+      layout.value_columns.push_back(position(heading));
     std::ranges::sort(layout.value_columns);
     if (has("gene_name")) layout.alias_column = position("gene_name");
     if (tool.counts.size() == 3) layout.skip_prefix = "N_";
@@ -65,13 +76,21 @@ std::optional<Layout> find_sample_layout(const Path& file, std::span<const Line>
   const auto is_count = [](const std::string& cell) {
     return !cell.empty() && cell.find_first_not_of("0123456789") == std::string::npos;
   };
-  if (cells.size() >= 2 && cells.size() <= 3 && usual_width(lines, delimiter) == std::ssize(cells) &&
-      is_count(cells.back()) && !is_label(cells[0]) && (cells.size() == 2 || !parse_number(cells[1]))) {
+  if (cells.size() >= 2 && cells.size() <= 3 &&
+      usual_width(lines, delimiter) == std::ssize(cells) && is_count(cells.back()) &&
+      !is_label(cells[0]) && (cells.size() == 2 || !parse_number(cells[1]))) {
     const Index last = std::ssize(cells) - 1;
-    return Layout{file, {delimiter}, lines[0].number - 1, Names(cells.size(), "count"), 0,
-                  last == 2 ? std::optional<Index>(1) : std::nullopt, {last}, "__"};
+    return Layout{file,
+                  {delimiter},
+                  lines[0].number - 1,
+                  Names(cells.size(), "count"),
+                  0,
+                  last == 2 ? std::optional<Index>(1) : std::nullopt,
+                  {last},
+                  "__"};
   }
-  if (!in_folder || lines.size() < 2 || cells.size() < 2 || !is_label(cells[0]) || !has("Length")) return {};
+  if (!in_folder || lines.size() < 2 || cells.size() < 2 || !is_label(cells[0]) || !has("Length"))
+    return {};
   Layout layout = find_layout(file, lines);
   return layout.value_columns.size() == 1 ? std::optional(layout) : std::nullopt;
 }
@@ -84,8 +103,10 @@ struct Sample {
 Sample name_sample(const Path& file) {
   std::string name = bare_name(file);
   Names endings;
-  for (const Tool& tool : tools()) endings.insert(endings.end(), tool.endings.begin(), tool.endings.end());
-  const auto ending = std::ranges::find_if(endings, [&](const std::string& end) { return name.ends_with(end); });
+  for (const Tool& tool : tools())
+    endings.insert(endings.end(), tool.endings.begin(), tool.endings.end());
+  const auto ending =
+      std::ranges::find_if(endings, [&](const std::string& end) { return name.ends_with(end); });
   if (ending != endings.end()) {
     name.resize(name.size() - ending->size());
   } else {
@@ -96,23 +117,27 @@ Sample name_sample(const Path& file) {
     }
   }
   name.resize(name.find_last_not_of("._") + 1);
-  return {file, name.empty() ? absolute(file).lexically_normal().parent_path().filename().string() : name};
+  return {file, name.empty() ? absolute(file).lexically_normal().parent_path().filename().string()
+                             : name};
 }
 
 std::vector<Sample> find_samples(const Probe& probe) {
   std::vector<Sample> samples;
-  if (!probe.lines.empty() && find_sample_layout(probe.path, probe.lines, false)) return {name_sample(probe.path)};
+  if (!probe.lines.empty() && find_sample_layout(probe.path, probe.lines, false))
+    return {name_sample(probe.path)};
   for (const Tool& tool : tools()) {
     for (const Path& file : probe.files) {
       const std::string name = bare_name(file);
-      const bool fits = std::ranges::any_of(tool.endings, [&](const std::string& end) { return name.ends_with(end); });
+      const bool fits = std::ranges::any_of(
+          tool.endings, [&](const std::string& end) { return name.ends_with(end); });
       if (fits && !name.ends_with("quant.genes.sf")) samples.push_back(name_sample(file));
     }
     if (!samples.empty()) return samples;
   }
   Names others;
   for (const Path& file : probe.files) {
-    constexpr std::array text{".txt", ".tsv", ".tab", ".csv", ".counts", ".count", ".htseq", ".out"};
+    constexpr std::array text{".txt",    ".tsv",   ".tab",   ".csv",
+                              ".counts", ".count", ".htseq", ".out"};
     if (std::ranges::count(text, Path(bare_name(file)).extension()) == 0) continue;
     if (find_sample_layout(file, read_head(file).lines, true)) {
       samples.push_back(name_sample(file));
@@ -121,7 +146,8 @@ std::vector<Sample> find_samples(const Probe& probe) {
     }
   }
   if (!samples.empty() && !others.empty()) {
-    log::warning("{}: not read, as they hold no single sample's counts: {}", probe.path.string(), list_some(others));
+    log::warning("{}: not read, as they hold no single sample's counts: {}", probe.path.string(),
+                 list_some(others));
   }
   return samples;
 }
@@ -130,7 +156,8 @@ std::vector<Sample> find_samples(const Probe& probe) {
 void map_transcripts(const Probe& probe, MatrixFile& matrix) {
   const auto table = std::ranges::find_if(probe.files, [](const Path& file) {
     const std::string name = lower_case(file.filename().string());
-    return name.find("tx2gene") != std::string::npos || name.starts_with("t2g") || name.starts_with("transcripts_to_genes");
+    return name.find("tx2gene") != std::string::npos || name.starts_with("t2g") ||
+           name.starts_with("transcripts_to_genes");
   });
   if (table == probe.files.end()) return;
   const GeneMap map({*table});
@@ -144,7 +171,8 @@ void map_transcripts(const Probe& probe, MatrixFile& matrix) {
     genes[row] = path.front();
     matrix.aliases[row] = path.back();
   }
-  log::notice("{}: gave {} of {} their genes", table->string(), mapped, count_of(std::ssize(genes), "transcript"));
+  log::notice("{}: gave {} of {} their genes", table->string(), mapped,
+              count_of(std::ssize(genes), "transcript"));
   matrix.values = renamed(matrix.values, std::move(genes));
 }
 
@@ -162,8 +190,8 @@ class SampleReader {
     std::map<std::string, const Path*> seen;
     for (const Sample& sample : samples_) {
       if (const auto [earlier, fresh] = seen.emplace(sample.name, &sample.file); !fresh) {
-        throw InputError("{} and {} are both sample {}. Rename or remove one.", earlier->second->string(),
-                         sample.file.string(), excerpt(sample.name));
+        throw InputError("{} and {} are both sample {}. Rename or remove one.",
+                         earlier->second->string(), sample.file.string(), excerpt(sample.name));
       }
       axes.samples.push_back(sample.name);
     }
@@ -173,8 +201,10 @@ class SampleReader {
     Indices chosen(strands_.begin(), strands_.end());
     probe_.context.sum_counts(chosen);
     if (chosen[0] + chosen[1] + chosen[2] > 0) {
-      log::notice("{}: by their totals, {} unstranded (column 2), {} forward (column 3) and {} reverse (column 4)",
-                  probe_.path.string(), count_of(chosen[0], "sample"), chosen[1], chosen[2]);
+      log::notice(
+          "{}: by their totals, {} unstranded (column 2), {} forward (column 3) and {} reverse "
+          "(column 4)",
+          probe_.path.string(), count_of(chosen[0], "sample"), chosen[1], chosen[2]);
     }
     return matrix;
   }
@@ -182,18 +212,25 @@ class SampleReader {
  private:
   MatrixFile parse(const Path& file) const {
     auto layout = find_sample_layout(file, read_head(file).lines, true);
-    if (!layout) throw InputError("{}: does not start as such a file should. Copy it again, or remove it.", file.string());
-    return read_text_matrix(probe_.context.alone(), *layout, {.negative_remedy = "Copy the file again."}).matrix;
+    if (!layout)
+      throw InputError("{}: does not start as such a file should. Copy it again, or remove it.",
+                       file.string());
+    return read_text_matrix(probe_.context.alone(), *layout,
+                            {.negative_remedy = "Copy the file again."})
+        .matrix;
   }
 
   void add(Index sample, Slab& slab) {
     const Path& file = samples_[sample].file;
     const Table counts = parse(file).values->read_all();
-    const Indices places = counts.rows == rows_ ? all_indices(std::ssize(rows_)) : match_names(rows_, counts.rows);
+    const Indices places =
+        counts.rows == rows_ ? all_indices(std::ssize(rows_)) : match_names(rows_, counts.rows);
     if (counts.rows.size() != rows_.size() || count_matched(places) != std::ssize(rows_)) {
-      throw InputError("{}: has {}, and they are not the {} of {}. One is cut short or has another annotation; "
-                       "copy it again, or give it as a --bulk of its own.",
-                       file.string(), count_of(std::ssize(counts.rows), "row"), rows_.size(), samples_[0].file.string());
+      throw InputError(
+          "{}: has {}, and they are not the {} of {}. One is cut short or has another annotation; "
+          "copy it again, or give it as a --bulk of its own.",
+          file.string(), count_of(std::ssize(counts.rows), "row"), rows_.size(),
+          samples_[0].file.string());
     }
     Index column = 0;
     if (counts.values.columns() == 3) {
@@ -203,7 +240,8 @@ class SampleReader {
       column = forward > 4 * reverse ? 1 : reverse > 4 * forward ? 2 : 0;
       ++strands_[column];
     }
-    for (Index g = 0; g < std::ssize(places); ++g) slab.add(sample, g, counts.values(places[g], column));
+    for (Index g = 0; g < std::ssize(places); ++g)
+      slab.add(sample, g, counts.values(places[g], column));
   }
 
   const Probe& probe_;

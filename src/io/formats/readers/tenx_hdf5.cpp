@@ -1,4 +1,5 @@
-// Cell Ranger's HDF5: one group, compressed by barcode. Before version 3 it is named for the genome.
+// Cell Ranger's HDF5: one group, compressed by barcode. Before version 3 it is named for the
+// genome.
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
 #include "io/formats/assemble.hpp"
@@ -11,10 +12,13 @@ std::optional<MatrixFile> read_tenx(const Probe& probe) {
   if (!probe.hdf5) return {};
   const Hdf5Reader& file = *probe.hdf5;
   Names groups = file.children("/");
-  std::erase_if(groups, [&](const std::string& name) { return !file.has(name + "/barcodes") || !file.has(name + "/indptr"); });
+  std::erase_if(groups, [&](const std::string& name) {
+    return !file.has(name + "/barcodes") || !file.has(name + "/indptr");
+  });
   if (groups.empty()) return {};
   if (groups.size() > 1) {
-    throw InputError("{}: holds several genomes ({}). Write a file with one.", probe.path.string(), list_some(groups));
+    throw InputError("{}: holds several genomes ({}). Write a file with one.", probe.path.string(),
+                     list_some(groups));
   }
   const std::string& group = groups[0];
   const auto list = [&](const char* current, const char* older) {
@@ -22,8 +26,10 @@ std::optional<MatrixFile> read_tenx(const Probe& probe) {
     return file.has(name) ? file.strings(name) : Names();
   };
   const Axes axes{list("/features/id", "/genes"), list("/features/name", "/gene_names"),
-                  file.strings(group + "/barcodes"), list("/features/feature_type", "/feature_type")};
-  check_shape(probe, file.integers(group + "/shape"), {std::ssize(axes.features), std::ssize(axes.samples)});
+                  file.strings(group + "/barcodes"),
+                  list("/features/feature_type", "/feature_type")};
+  check_shape(probe, file.integers(group + "/shape"),
+              {std::ssize(axes.features), std::ssize(axes.samples)});
   return assemble_compressed(probe, axes, true, group);
 }
 
