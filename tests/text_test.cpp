@@ -47,6 +47,8 @@ TEST(Delimited, EverySpellingGivesTheCleanTable) {
       "gene|S 1|S2|biotype\nA|1|2.5|coding\nB|1200|0.125|lnc\nC|3|4|coding\n",
       "gene\tS 1\tS2\nA\t1\t2.5\n\t5\t5\nB\t1200\t0.125\nC\t3\t4\n__no_feature\t9\t9\n",
       as_gzip(clean.substr(0, 20)) + as_gzip(clean.substr(20)),
+      "S 1\tgene\tS2\n1\tA\t2.5\n1200\tB\t0.125\n3\tC\t4\n",
+      "S 1;S2;gene\n1;2,5;A\n1200;0,125;B\n3;4;C\n",
       as_zstd(clean),
       as_gzip(as_utf16(clean))};
   for (const std::string& text : spellings) {
@@ -76,6 +78,7 @@ TEST(Delimited, RefusalsNameTheCause) {
       {"gene,a,b\nA,1,2\nB,-37,2\n", "-37 is negative"},
       {"gene,a,a\nA,1,2\n", "'a' heads columns 2 and 3"},
       {"gene\ta\tb\nA\t1,234\t2\nB\t17\t2\n", "decimals or thousands"},
+      {"gene\ta\tb\nA\t1.234\t2\nB\t17\t2\n", "decimals or thousands"},
       {"gene;a;b\nA;1.234;2\nB;17;2\n", "decimals or thousands"},
       {"ACTB,10,20\nLYZ,1,2\n", "no header"},
       {std::string("PK\3\4\0\0", 6), "not a text table"},
@@ -209,6 +212,12 @@ TEST(Sheet, DatesInAnySpellingAreDays) {
     EXPECT_THAT(days(first, second), ElementsAre(19756, 19782)) << first;
   }
   EXPECT_THAT(refusal([&] { days("03/02/2024", "04/02/2024"); }), HasSubstr("day and month"));
+}
+
+TEST(Sheet, DecimalCommasAreNoDelimiters) {
+  const Folder folder;
+  const io::Sheet sheet(folder.write("s.csv", "sample;dose\nA;1026,5\nB;1039,75\nC;1053,25\n"));
+  EXPECT_THAT(sheet.numbers(1), ElementsAre(1026.5, 1039.75, 1053.25));
 }
 
 TEST(Sheet, CovariatesAreNumbersOrLevels) {

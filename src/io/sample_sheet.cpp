@@ -84,7 +84,7 @@ Matrix encode_covariates(const Sheet& sheet, const Names& columns, const Indices
     const Index column = sheet.require(heading);
     const Names& cells = sheet.column(column);
     const auto numeric = std::ranges::count_if(cells, [](const std::string& cell) {
-      return !is_missing_cell(cell) && parse_number(cell, {.grouped = true}).has_value();
+      return !is_missing_cell(cell) && is_number_somewhere(cell);
     });
     // A stray word among numbers is a mistake, not a reason to make each number a level.
     const auto numbers =

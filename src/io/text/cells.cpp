@@ -134,6 +134,10 @@ std::optional<double> parse_number(std::string_view cell, const Dialect& dialect
   return dialect.grouped || is_ambiguous_number(cell) ? std::nullopt : parse_plain(bare, other);
 }
 
+bool is_number_somewhere(std::string_view cell) {
+  return parse_number(cell, {.grouped = true}) || parse_number(cell, {.decimal = ',', .grouped = true});
+}
+
 std::string as_cell(std::string_view name) {
   std::string cell = (is_formula(name) ? "'" : "") + std::string(name);
   std::ranges::replace_if(

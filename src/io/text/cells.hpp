@@ -40,6 +40,9 @@ Names split_cells(std::string_view line, char delimiter);
 /// A cell's number; `missing` for NA and its like; nothing if it is text or is ambiguous.
 std::optional<double> parse_number(std::string_view cell, const Dialect& dialect = {});
 
+/// Whether a cell is a number, or missing, under either decimal mark.
+bool is_number_somewhere(std::string_view cell);
+
 /// Whether a cell such as "1,234" could hold either decimals or thousands.
 bool is_ambiguous_number(std::string_view cell);
 

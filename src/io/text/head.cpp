@@ -84,7 +84,7 @@ char find_delimiter(std::span<const Line> lines) {
     if (!most_rows([&](auto row) { return row.find(delimiter) != std::string::npos; })) continue;
     const auto ends_in_number = [&](std::string_view row) {
       const Names cells = split_cells(row, delimiter);
-      return cells.size() > 1 && parse_number(cells.back(), {.grouped = true}).has_value();
+      return cells.size() > 1 && is_number_somewhere(cells.back());
     };
     // Names may hold the later delimiters, but hardly a tab; and "T cell 2" is one name.
     if (delimiter == '\t' || (most_rows(ends_in_number) && (delimiter != ' ' || fallback == 0))) {
@@ -108,7 +108,7 @@ Dialect find_dialect(char delimiter, const Names& cells) {
     if (cell.empty() || cell.find_first_not_of("0123456789.,eE+-% ") != std::string::npos) continue;
     const size_t last = cell.find_last_of(".,");
     if (last == std::string::npos) {
-      (cell.size() > 3 ? large_integers : small_integers) = true;
+      if (cell.size() > 1) (cell.size() > 3 ? large_integers : small_integers) = true;
       continue;
     }
     if (cell.size() == 1) continue;
@@ -128,7 +128,7 @@ Dialect find_dialect(char delimiter, const Names& cells) {
   // With only cells such as 1,234 to go by, whole numbers below 1000 beside them suggest counts.
   // The mark is then left as the wrong one, so that the first such cell is refused.
   const bool may_be_counts = small_integers && !large_integers;
-  if (delimiter == ';' && dot.unclear) return {delimiter, may_be_counts ? ',' : '.'};
+  if (delimiter != ',' && dot.unclear) return {delimiter, may_be_counts ? ',' : '.'};
   if (comma.unclear && (!may_be_counts || delimiter == ';') && delimiter != ',') {
     return {delimiter, ','};
   }
@@ -145,7 +145,7 @@ bool is_label(std::string_view heading) {
   const std::string plain = plain_heading(heading);
   constexpr std::array starts{"gene",   "sample",  "feature", "probe",  "name",
                               "symbol", "cpg",     "type",    "cell",   "index",
-                              "row",    "ensembl", "unnamed", "mixture"};
+                              "row",    "ensembl", "unnamed", "mixture", "entrez"};
   return plain.empty() || plain == "x" || plain == "v1" || plain == "idref" ||
          plain.ends_with("id") || plain.ends_with("symbol") ||
          std::ranges::any_of(starts, [&](std::string_view start) {

@@ -26,8 +26,7 @@ constexpr std::array other_headings{"chr",         "chrom",  "chromosome", "star
                                     "description", "length", "genelength", "effectivelength"};
 
 bool is_number(const std::string& cell) {
-  const auto value = parse_number(cell, {.grouped = true});
-  return value && !std::isnan(*value);
+  return is_number_somewhere(cell) && !std::isnan(parse_number(cell).value_or(0));
 }
 
 bool is_word(const std::string& cell) {
@@ -60,8 +59,15 @@ bool counts_rows(const Names& headings, const std::vector<Names>& rows) {
 
 void assign_columns(Layout& layout, const std::vector<Names>& rows) {
   const Names& headings = layout.headings;
-  layout.name_column = counts_rows(headings, rows) ? 1 : 0;
-  for (Index column = layout.name_column + 1; column < std::ssize(headings); ++column) {
+  const Index first = counts_rows(headings, rows) ? 1 : 0;
+  layout.name_column = first;
+  if (!headings.empty() && !is_label(headings[0]) && !holds_words(rows, 0)) {
+    // The table starts with values, so the names may stand further right.
+    const Indices named = indices_where(std::ssize(headings), [&](Index j) { return is_label(headings[j]) && holds_words(rows, j); });
+    if (!named.empty()) layout.name_column = named[0];
+  }
+  for (Index column = first; column < std::ssize(headings); ++column) {
+    if (column == layout.name_column) continue;
     const std::string& heading = headings[column];
     const bool leading = layout.value_columns.empty();
     const bool words = holds_words(rows, column);
@@ -76,7 +82,7 @@ void assign_columns(Layout& layout, const std::vector<Names>& rows) {
 }
 
 void check_is_header(const Path& path, const Line& line, const Names& cells) {
-  if (is_label(cells[0]) || !std::all_of(cells.begin() + 1, cells.end(), is_number)) return;
+  if (std::ranges::any_of(cells, is_label) || !std::all_of(cells.begin() + 1, cells.end(), is_number)) return;
   throw InputError(
       "{}, line {}: holds numbers, so the table seems to have no header. Add a line of column "
       "names; if these are the names, head the first column 'id'.",

@@ -85,7 +85,7 @@ class RowParser {
       done += read;
       column_ += read;
     }
-    if (column_ <= columns_.back()) refuse_width();
+    if (column_ <= std::max(columns_.back(), layout_.name_column)) refuse_width();
     while (!reader.done()) {
       if (!reader.next().empty()) refuse_width();
     }
