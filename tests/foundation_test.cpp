@@ -129,7 +129,7 @@ struct Lower {
       }
     }
   }
-  std::vector<SymmetricMatrix::Place> places;
+  std::vector<Place> places;
   Vector values;
 };
 

@@ -5,6 +5,7 @@
 #include "decant/core/random.hpp"
 #include "decant/linalg/products.hpp"
 #include "decant/numerics/dense.hpp"
+#include "decant/numerics/sparse_factor.hpp"
 #include "methods/precision/lasso.hpp"
 #include "support/support.hpp"
 
@@ -115,6 +116,32 @@ TEST(GraphicalLasso, RefusesWhatIsNoCovariance) {
   EXPECT_THAT(refused({2, 2, {1, 1, 1, 1}}, 0), HasSubstr("singular"));
 }
 
+TEST(SparseFactor, AgreesWithTheDenseInverse) {
+  for (Index seed = 0; seed < 10; ++seed) {
+    const Matrix chance = random_matrix(40, 40, seed, -1, 1);
+    Matrix matrix(40, 40);
+    std::vector<Place> places;
+    Vector values;
+    for (Index a = 0; a < 40; ++a) {
+      for (Index b = 0; b <= a; ++b) {
+        if (a != b && std::abs(chance(a, b)) < 0.92) continue;
+        places.push_back({a, b});
+        matrix(a, b) = matrix(b, a) = values.emplace_back(a == b ? 8 : chance(a, b));
+      }
+    }
+    SparseFactor factor(40, places);
+    double log_determinant = 0;
+    for (const double value : symmetric_spectrum(matrix).values) log_determinant += std::log(value);
+    EXPECT_NEAR(factor.factor(values).value_or(missing), log_determinant, 1e-10);
+    const Matrix expected = invert_semidefinite(matrix);
+    const Vector found = factor.inverse();
+    for (size_t k = 0; k < places.size(); ++k)
+      EXPECT_NEAR(found[k], expected(places[k].row, places[k].column), 1e-12);
+    values[0] = -1;
+    EXPECT_FALSE(factor.factor(values));
+  }
+}
+
 TEST(Precision, StaysPositiveDefiniteWhenEstimatesContradict) {
   const precision::Network network{
       {1, 4, 9}, {0.1, 0.4, 0.9}, {{0, 1, 0.95, 30}, {1, 2, 0.95, 30}, {0, 2, -0.95, -30}}};
@@ -156,7 +183,7 @@ TEST(PrecisionOnRanks, EveryProcessGridGivesTheOneRankAnswer) {
 }
 
 TEST(PrecisionOnRanks, AComponentTooLargeForOneRankIsSpread) {
-  const Context tight = world().with({1, 100'000, world().resources().scratch});
+  const Context tight = world().with({1, 10'000, world().resources().scratch});
   const Index expected = world().ranks() > 1 ? 1 : 0;
   const Matrix covariance = chain(150, 500);
   const precision::Result spread = solve(tight, covariance, {.penalty = 0.2});

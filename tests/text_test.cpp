@@ -5,6 +5,7 @@
 
 #include "decant/core/error.hpp"
 #include "decant/core/random.hpp"
+#include "decant/io/limits.hpp"
 #include "decant/io/output.hpp"
 #include "decant/io/sample_sheet.hpp"
 #include "decant/io/tables.hpp"
@@ -89,6 +90,17 @@ TEST(Delimited, RefusalsNameTheCause) {
     EXPECT_THAT(refusal([&] { read_text(entry.first); }),
                 AllOf(HasSubstr("t.txt"), HasSubstr(entry.second)));
   }
+}
+
+TEST(Delimited, InputPastALimitIsRefused) {
+  const std::string endless(io::limits::line_bytes + (4 << 20), '1');
+  EXPECT_THAT(refusal([&] { read_text(as_zstd("id\tx\nA\t" + endless)); }),
+              HasSubstr("longer than the limit"));
+  EXPECT_THAT(refusal([] { read_text(as_zstd(std::string(io::limits::rows + 1, '\n'))); }),
+              HasSubstr("limit"));
+  EXPECT_THAT(
+      refusal([] { read_text("id" + std::string(io::limits::columns + 1, ',') + "x\nA,1\n"); }),
+      HasSubstr("limit"));
 }
 
 TEST(Delimited, NumbersAreRoundedAsTheCLibraryRoundsThem) {

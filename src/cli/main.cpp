@@ -147,9 +147,9 @@ void obey(const Context& launched, int argc, char** argv) {
 void prepare_process() {
   // Results appear whole or not at all, so stopping at any moment is safe.
   for (const int signal : {SIGTERM, SIGINT}) {
-    std::signal(signal, [](int) { ::_exit(interrupted); });
+    std::ignore = std::signal(signal, [](int) { ::_exit(interrupted); });
   }
-  std::signal(SIGXFSZ, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a full quota is then an error like any other
   // Blocks of a few megabytes come and go all the time; mapping each afresh costs more than the
   // arithmetic on it.
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -168,7 +168,7 @@ Names plan(const Context& context, const Workflow& workflow) {
       reasons[k] += ", unless the loop has settled";
   }
   for (std::string& reason : reasons) {
-    if (reason != settled) reason = reason.empty() ? "up to date" : "would run: " + reason;
+    if (reason != settled) reason.insert(0, reason.empty() ? "up to date" : "would run: ");
   }
   return reasons;
 }

@@ -37,8 +37,8 @@ Names as_cells(Names names) {
 /// Rows go into tiles, so that a block of samples is as quick to read as a block of features.
 class TiledMatrix : public RowSink {
  public:
-  TiledMatrix(const Context& context, Hdf5Writer& file, std::string name)
-      : context_(context), file_(file), name_(std::move(name)) {}
+  TiledMatrix(Context context, Hdf5Writer& file, std::string name)
+      : context_(std::move(context)), file_(file), name_(std::move(name)) {}
 
   void start(Index columns) override {
     strips_ = {columns, Blocks{columns, Blocks{columns, 512}.count()}.count()};
@@ -78,9 +78,9 @@ class TiledMatrix : public RowSink {
 /// Records are stored column by column, as data frames are.
 class RecordColumns {
  public:
-  RecordColumns(const Context& context, Hdf5Writer& file, const std::string& name,
+  RecordColumns(Context context, Hdf5Writer& file, const std::string& name,
                 std::vector<Column> columns)
-      : context_(context), file_(file), columns_(std::move(columns)) {
+      : context_(std::move(context)), file_(file), columns_(std::move(columns)) {
     for (Column& column : columns_) {
       std::string path = name + "/" + column.name;
       if (column.labels) {
@@ -96,7 +96,7 @@ class RecordColumns {
   void store(const Shards<double>& shards) {
     const Index width = std::ssize(columns_);
     const Indices starts = context_.offsets(shards);
-    if (starts.back() == 0) return;
+    if (starts.back() == 0 || width == 0) return;
     for (const hid_t dataset : datasets_) file_.resize(dataset, {rows_ + starts.back() / width});
     for (size_t block = 0; block < shards.size(); ++block) {
       for (Index j = 0; j < width && !shards[block].empty(); ++j) {

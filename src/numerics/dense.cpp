@@ -29,7 +29,16 @@ class ScaledCholesky {
   void solve(std::span<double> b) const {
     Eigen::Map<Eigen::VectorXd> x(b.data(), std::ssize(b));
     x.array() *= scales_.array();
-    factor_.solveInPlace(x);
+    // For so few rows, plain substitution beats Eigen's blocked solver.
+    const Eigen::MatrixXd& lower = factor_.matrixLLT();
+    for (Index j = 0; j < x.size(); ++j) {
+      x[j] /= lower(j, j);
+      for (Index k = j + 1; k < x.size(); ++k) x[k] -= lower(k, j) * x[j];
+    }
+    for (Index j = x.size() - 1; j >= 0; --j) {
+      for (Index k = j + 1; k < x.size(); ++k) x[j] -= lower(k, j) * x[k];
+      x[j] /= lower(j, j);
+    }
     x.array() *= scales_.array();
   }
 

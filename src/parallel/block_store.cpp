@@ -2,11 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <random>
 
 namespace decant {
+
+namespace {
+
+/// All stores of the process share one budget.
+std::atomic<Index> held_by_all = 0;
+
+}  // namespace
 
 struct BlockStore::State {
   struct Place {
@@ -38,6 +46,7 @@ BlockStore::BlockStore(const Context& context) : state_(new State{context}) {
 }
 
 BlockStore::~BlockStore() {
+  held_by_all -= state_->held_bytes;
   std::error_code ignored;
   if (state_->file_bytes > 0 && state_->context.ranks() == 1) {
     std::filesystem::remove(state_->path(0), ignored);
@@ -54,8 +63,8 @@ void BlockStore::put_bytes(Index block, std::span<const char> bytes,
   const Index size = std::ssize(bytes);
   std::unique_lock lock(state.mutex);
   if (block >= std::ssize(state.places)) state.places.resize(block + 1);
-  if (state.context.ranks() == 1 &&
-      state.held_bytes + size <= state.context.resources().memory / 4) {
+  if (state.context.ranks() == 1 && held_by_all + size <= state.context.resources().memory / 3) {
+    held_by_all += size;
     state.places[block] = {std::move(owner), bytes.data()};
     state.held_bytes += size;
     return;

@@ -7,6 +7,8 @@
 #include "decant/core/text.hpp"
 #include "decant/io/matching.hpp"
 #include "decant/io/reference.hpp"
+#include "decant/io/result.hpp"
+#include "decant/parallel/blocked_source.hpp"
 #include "steps/declarations.hpp"
 
 namespace decant::steps {
@@ -112,7 +114,9 @@ void run(const Job& job, const Options& options) {
         "--gene-lengths");
   }
   report_overlap(reference, bulk.found);
-  const SourcePtr shared = pick_features(bulk.values, bulk.found);
+  SourcePtr shared = pick_features(bulk.values, bulk.found);
+  // A store's scattered rows are quick to read whole, but not sample by sample.
+  if (std::ranges::any_of(request.files, io::Result::exists)) shared = cached(job.context, *shared);
   const Matrix signature = reference.values.pick_rows(bulk.found);
   fractions::Problem problem{*shared, signature, bulk.assay, job.seed};
   Covariances covariances;

@@ -19,6 +19,12 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
+/// An entry of a symmetric matrix, not above its diagonal.
+struct Place {
+  Index row = 0;
+  Index column = 0;
+};
+
 /// `total` items cut into blocks of `size`; the last block may be short.
 struct Blocks {
   Index total = 0;

@@ -33,6 +33,9 @@ using SourcePtr = std::shared_ptr<const Source>;
 
 SourcePtr source_of(Table table);
 
+/// For making views of a source that outlives them.
+inline SourcePtr borrowed(const Source& source) { return {SourcePtr(), &source}; }
+
 /// A view of some features of `source`, in the given order.
 SourcePtr pick_features(const SourcePtr& source, const Indices& features);
 

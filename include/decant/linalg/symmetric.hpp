@@ -36,11 +36,6 @@ class Grid {
 /// lower triangle counts. The methods that change or gather it are collective.
 class SymmetricMatrix {
  public:
-  struct Place {
-    Index row;  ///< Not above the diagonal.
-    Index column;
-  };
-
   /// All zeros.
   SymmetricMatrix(const Grid& grid, Index size);
 

@@ -9,8 +9,9 @@ namespace decant {
 
 /// Blocks of bytes that one rank makes and every rank reads.
 ///
-/// A lone rank keeps them in memory, up to a quarter of its budget. Beyond that, and between
-/// ranks, they go to one scratch file per rank, which the system caches as far as it can.
+/// A lone rank keeps them in memory, while all stores together take under a third of its budget.
+/// Beyond that, and between ranks, they go to one scratch file per rank, which the system caches as
+/// far as it can.
 class BlockStore {
  public:
   /// Collective.

@@ -106,12 +106,13 @@ Names Hdf5Reader::children(const std::string& group) const {
 
 hid_t Hdf5Reader::dataset(const std::string& name) const {
   if (const auto open = datasets_.find(name); open != datasets_.end()) return open->second;
-  // Compressed chunks are unpacked whole, so the cache must hold a row of them.
+  // Compressed chunks are unpacked whole, so the cache must hold a row of them. Of plain
+  // ones, only the wanted part is read if there is no cache.
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   Handle plain(H5Dopen2(file_, name.c_str(), access));
   const bool filtered = H5Pget_nfilters(Handle(H5Dget_create_plist(plain))) > 0;
   plain = Handle();
-  check(H5Pset_chunk_cache(access, 10007, filtered ? 64 << 20 : 8 << 20, 1));
+  check(H5Pset_chunk_cache(access, 10007, filtered ? 64 << 20 : 0, 1));
   return datasets_[name] = Handle(H5Dopen2(file_, name.c_str(), access));
 }
 

@@ -135,7 +135,8 @@ std::optional<double> parse_number(std::string_view cell, const Dialect& dialect
 }
 
 bool is_number_somewhere(std::string_view cell) {
-  return parse_number(cell, {.grouped = true}) || parse_number(cell, {.decimal = ',', .grouped = true});
+  return parse_number(cell, {.grouped = true}) ||
+         parse_number(cell, {.decimal = ',', .grouped = true});
 }
 
 std::string as_cell(std::string_view name) {

@@ -38,7 +38,10 @@ Head read_head(const Path& path) {
   Index rows = 0;
   Index bytes = 0;
   for_each_line(path, [&](std::string_view text, Index number) {
-    if (number > limits::rows) return false;
+    if (number > limits::rows) {
+      throw InputError("{}: has more than the limit of {} lines. Split the table.", path.string(),
+                       limits::rows);
+    }
     if (is_blank(text)) return true;
     if (text.find('\0') != std::string::npos) {
       throw InputError("{}, line {}: is not text. Save the table as tab- or comma-separated text.",
@@ -46,14 +49,14 @@ Head read_head(const Path& path) {
     }
     const Index cells = std::ranges::count_if(
         text, [](char c) { return c == '\t' || c == ',' || c == ';' || c == '|' || c == ' '; });
-    if (cells > 2 * limits::columns) {
+    if (cells > limits::columns) {
       throw InputError("{}, line {}: has more than the limit of {} columns. Split the table.",
                        path.string(), number, limits::columns);
     }
     head.lines.push_back({number, std::string(text)});
     if (!is_remark(head.lines.back())) ++rows;
     bytes += std::ssize(text) + 64;
-    return rows < 500 && (rows < 12 || bytes < 1 << 18) && bytes < limits::line_bytes;
+    return rows < 500 && (rows < 12 || bytes < 1 << 18) && bytes < 4 * limits::line_bytes;
   });
   if (head.lines.empty()) {
     throw InputError("{}: the file is empty. Check the step that wrote it.", path.string());
@@ -143,8 +146,8 @@ std::string plain_heading(std::string_view heading) {
 
 bool is_label(std::string_view heading) {
   const std::string plain = plain_heading(heading);
-  constexpr std::array starts{"gene",   "sample",  "feature", "probe",  "name",
-                              "symbol", "cpg",     "type",    "cell",   "index",
+  constexpr std::array starts{"gene",   "sample",  "feature", "probe",   "name",
+                              "symbol", "cpg",     "type",    "cell",    "index",
                               "row",    "ensembl", "unnamed", "mixture", "entrez"};
   return plain.empty() || plain == "x" || plain == "v1" || plain == "idref" ||
          plain.ends_with("id") || plain.ends_with("symbol") ||

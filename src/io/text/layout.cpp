@@ -63,7 +63,9 @@ void assign_columns(Layout& layout, const std::vector<Names>& rows) {
   layout.name_column = first;
   if (!headings.empty() && !is_label(headings[0]) && !holds_words(rows, 0)) {
     // The table starts with values, so the names may stand further right.
-    const Indices named = indices_where(std::ssize(headings), [&](Index j) { return is_label(headings[j]) && holds_words(rows, j); });
+    const Indices named = indices_where(std::ssize(headings), [&](Index j) {
+      return is_label(headings[j]) && holds_words(rows, j);
+    });
     if (!named.empty()) layout.name_column = named[0];
   }
   for (Index column = first; column < std::ssize(headings); ++column) {
@@ -82,7 +84,9 @@ void assign_columns(Layout& layout, const std::vector<Names>& rows) {
 }
 
 void check_is_header(const Path& path, const Line& line, const Names& cells) {
-  if (std::ranges::any_of(cells, is_label) || !std::all_of(cells.begin() + 1, cells.end(), is_number)) return;
+  if (std::ranges::any_of(cells, is_label) ||
+      !std::all_of(cells.begin() + 1, cells.end(), is_number))
+    return;
   throw InputError(
       "{}, line {}: holds numbers, so the table seems to have no header. Add a line of column "
       "names; if these are the names, head the first column 'id'.",

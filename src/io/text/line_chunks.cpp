@@ -43,8 +43,8 @@ std::span<char> Chunk::grow(Index more) {
   return {bytes_.get() + end_, static_cast<size_t>(more)};
 }
 
-LineChunks::LineChunks(const Context& context, const Path& path)
-    : context_(context),
+LineChunks::LineChunks(Context context, const Path& path)
+    : context_(std::move(context)),
       path_(path),
       file_(path, File::Mode::read),
       size_(file_.size()),

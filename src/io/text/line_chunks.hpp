@@ -31,7 +31,7 @@ class Chunk {
 /// Plain files are read at the chunk's own place; compressed ones are streamed by every rank.
 class LineChunks {
  public:
-  LineChunks(const Context& context, const Path& path);
+  LineChunks(Context context, const Path& path);
 
   /// Chunk `number`, or nothing past the end. Any thread may take each of its rank's chunks once.
   std::optional<Chunk> take(Index number);

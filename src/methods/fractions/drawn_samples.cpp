@@ -1,6 +1,7 @@
 #include "methods/fractions/drawn_samples.hpp"
 
 #include "decant/core/random.hpp"
+#include "decant/parallel/blocked_source.hpp"
 
 namespace decant::fractions {
 
@@ -10,10 +11,9 @@ std::vector<Matrix> draw_samples(const Context& context, const Problem& problem,
                                      problem.seed, "drawn samples");
   const Blocks blocks{std::ssize(drawn), 16};
   std::vector<Matrix> held(blocks.count());
+  const SourcePtr copy = cached(context, *pick_samples(borrowed(problem.bulk), drawn));
   context.for_each(blocks.count(), [&](Index block) {
-    for (Index k = blocks[block].begin; k < blocks[block].end; ++k) {
-      held[block].append_row(problem.bulk.read_samples({drawn[k], drawn[k] + 1}).values());
-    }
+    held[block] = copy->read_samples(blocks[block]).transposed();
   });
   return held;
 }

@@ -98,11 +98,11 @@ Result fit(const Context& context, const Problem& problem, const Options& option
   }
   if (options.method != "auto") return fit_samples(context, problem, options);
   const Indices used = choose_features(context, problem, options.cohort_weights);
-  const SourcePtr whole(SourcePtr(), &problem.bulk);  // borrowed, not owned
-  return fit_samples(
-      context,
-      {*pick_features(whole, used), problem.signature.pick_rows(used), problem.assay, problem.seed},
-      options);
+
+  return fit_samples(context,
+                     {*pick_features(borrowed(problem.bulk), used),
+                      problem.signature.pick_rows(used), problem.assay, problem.seed},
+                     options);
 }
 
 std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {

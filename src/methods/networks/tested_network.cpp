@@ -173,7 +173,8 @@ WeightBasis TestedNetwork::run_pilot(const Context& context, const Source& genes
 void TestedNetwork::measure_null(const Context& context, const Standardised& pilot,
                                  const WeightBasis& basis) {
   // Among few genes most pairs may well be linked; but scales fitted on few genes link them too.
-  const bool has_scales = std::ranges::min(model_.samples.scales) < std::ranges::max(model_.samples.scales);
+  const bool has_scales =
+      std::ranges::min(model_.samples.scales) < std::ranges::max(model_.samples.scales);
   const Index fewest_genes = has_scales ? 60 : 200;
   take_summaries(pilot.summary);
   PairRegression<float> regression(context.alone(), model_.squares.predictors(),

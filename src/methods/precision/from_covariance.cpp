@@ -29,8 +29,11 @@ class CovarianceProblem {
   /// On the scale of correlations, an entry's penalty is the product of its genes' `roots`.
   Assembled solve(const Vector& roots, const LassoSettings& settings) const {
     const std::vector<Indices> components = find_components(roots);
+    Indices bytes;
+    for (const Indices& genes : components)
+      bytes.push_back(matrices_held * 8 * std::ssize(genes) * std::ssize(genes));
     return solve_components(
-        context_, components, deviations_, matrices_held, [&](const Grid& grid, Index k) {
+        context_, components, deviations_, bytes, [&](const Grid& grid, Index k) {
           const Indices& genes = components[k];
           if (genes.size() == 1)
             return Piece{{{.place = {0, 0}, .covariance = 1, .value = 1}}, true, 1};

@@ -1,8 +1,12 @@
+#include <fmt/core.h>
+
 #include <cmath>
 #include <map>
 
 #include "decant/numerics/components.hpp"
+#include "decant/numerics/sparse_factor.hpp"
 #include "decant/numerics/statistics.hpp"
+#include "decant/parallel/progress.hpp"
 #include "methods/precision/split.hpp"
 
 namespace decant::precision {
@@ -47,13 +51,18 @@ void drop_explained(std::vector<Unknown>& entries, const std::vector<Unknown>& m
 /// The entries come in with their standard errors squared as ridges. A ridge treats an estimate as
 /// the noisy measurement that it is, so an optimum exists even where the estimates contradict each
 /// other. The diagonal comes first.
-Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size,
+Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size, bool sparse,
                     const Options& options) {
-  SymmetricMatrix work(grid, size);
+  SymmetricMatrix work(grid, sparse ? 0 : size);
+  const auto solve = [&](double tolerance) {
+    return sparse ? solve_sparse(size, entries, tolerance) : solve_primal(work, entries, tolerance);
+  };
   const double multiple = options.penalty.value_or(usual_penalty);
   const std::vector<Unknown> measured = entries;
   for (Index g = 0; g < size; ++g) entries[g].ridge = 0;  // the variances are kept as they are
-  for (int round = 0; round <= reweightings; ++round) {
+  Progress progress(size > 1000 ? fmt::format("solving a component of {} genes", size) : "",
+                    reweightings + 3);
+  for (int round = 0; round <= reweightings; ++round, progress.advance(1)) {
     // A strong direct link is penalised less, so that it can explain the indirect ones.
     for (Unknown& entry : entries) {
       if (entry.is_diagonal()) continue;
@@ -62,10 +71,10 @@ Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size,
       entry.penalty =
           multiple * std::sqrt(entry.ridge) * std::max(0.25, 1 / (1 + std::abs(partial) / 0.1));
     }
-    if (round < reweightings) solve_primal(work, entries, rough);
+    if (round < reweightings) solve(rough);
   }
   const double tolerance = options.tolerance / 100;
-  bool converged = solve_primal(work, entries, options.refit ? rough / 100 : tolerance);
+  bool converged = solve(options.refit ? rough / 100 : tolerance);
   if (options.refit) {
     drop_explained(entries, measured, size);
     std::erase_if(entries, [](const Unknown& entry) { return entry.value == 0; });
@@ -73,9 +82,18 @@ Piece solve_network(const Grid& grid, std::vector<Unknown> entries, Index size,
       entry.penalty = 0;
       entry.value = entry.is_diagonal() ? 1 : 0;
     }
-    converged = solve_primal(work, entries, tolerance);
+    converged = solve(tolerance);
   }
   return {std::move(entries), converged};
+}
+
+/// What a sparse factor would take, if it is the quicker one. A dense product is some ten times
+/// quicker than a sparse one.
+std::optional<Index> sparse_bytes(Index size, const std::vector<Unknown>& entries) {
+  if (size < 50) return {};
+  const SparseFactor factor(size, places_of(entries));
+  if (10 * factor.products() > std::pow(size, 3) / 6) return {};
+  return std::min(24 * factor.entries(), 8 * size * size);
 }
 
 }  // namespace
@@ -119,10 +137,19 @@ Result from_network(const Context& context, const Network& network, const Option
     entries[places[link.source].first].push_back(
         {{row, column}, link.correlation, 0, std::pow(link.correlation / link.z, 2)});
   }
+  Indices bytes;
+  std::vector<bool> sparse;
+  for (size_t k = 0; k < components.size(); ++k) {
+    const Index size = std::ssize(components[k]);
+    const auto needed = sparse_bytes(size, entries[k]);
+    sparse.push_back(needed.has_value());
+    bytes.push_back(needed.value_or(8 * size * size));
+  }
   Result result =
-      solve_components(context, components, deviations, 1, [&](const Grid& grid, Index k) {
+      solve_components(context, components, deviations, bytes, [&](const Grid& grid, Index k) {
         if (components[k].size() == 1) return Piece{entries[k]};
-        return solve_network(grid, entries[k], std::ssize(components[k]), options);
+        return solve_network(grid, entries[k], std::ssize(components[k]),
+                             sparse[k] && !grid.is_shared(), options);
       }).result;
   result.penalty = options.penalty.value_or(usual_penalty);
   return result;

@@ -1,3 +1,5 @@
+#include "decant/core/error.hpp"
+#include "decant/core/text.hpp"
 #include "decant/numerics/components.hpp"
 #include "methods/precision/split.hpp"
 
@@ -22,7 +24,14 @@ BlockCovariance covariance_of(const Context& context, std::span<const Edge> entr
   BlockCovariance covariance;
   for (size_t k = 0; k < components.size(); ++k) {
     if (pieces[k].empty()) continue;
-    SymmetricMatrix work(grid, std::ssize(components[k]));
+    const Index size = std::ssize(components[k]);
+    if (8 * size * size > std::max<Index>(context.resources().memory, 256 << 20)) {
+      throw InputError(
+          "the reference links {} genes in one component, whose covariance takes {}. Raise "
+          "--memory, or run precision with a higher --penalty.",
+          size, format_bytes(8 * size * size));
+    }
+    SymmetricMatrix work(grid, size);
     if (!log_determinant(work, pieces[k]))
       throw std::invalid_argument("the precision is not positive definite");
     work.invert_factored();

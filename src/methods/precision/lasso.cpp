@@ -8,8 +8,6 @@
 namespace decant::precision {
 namespace {
 
-using Place = SymmetricMatrix::Place;
-
 void rescale(SymmetricMatrix& matrix, const Vector& factors) {
   const Vector by_row = pick(factors, matrix.rows());
   for (Index c = 0; c < std::ssize(matrix.columns()); ++c) {
@@ -119,7 +117,8 @@ Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots,
     const size_t before = entries.size();
     std::ranges::copy(find_violators(target, work, roots, tolerance), std::back_inserter(entries));
     std::ranges::stable_sort(entries, {}, key);
-    entries.erase(std::ranges::unique(entries, {}, key).begin(), entries.end());
+    const auto same_place = [&](const Unknown& a, const Unknown& b) { return key(a) == key(b); };
+    entries.erase(std::unique(entries.begin(), entries.end(), same_place), entries.end());
     if (entries.size() == before && tolerance <= goal) break;
     if (entries.size() - before <= before / 20) tolerance = std::max(goal, tolerance / 100);
   }

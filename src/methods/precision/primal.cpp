@@ -3,18 +3,41 @@
 #include <cmath>
 #include <deque>
 
+#include "decant/numerics/sparse_factor.hpp"
+
 namespace decant::precision {
 namespace {
 
 constexpr int most_steps = 2000;
 constexpr size_t steps_remembered = 12;
 
+/// What `SparseFactor` offers, on a dense matrix.
+class DenseFactor {
+ public:
+  DenseFactor(SymmetricMatrix& work, std::vector<Place> places)
+      : work_(work), places_(std::move(places)) {}
+
+  std::optional<double> factor(std::span<const double> values) {
+    work_.assign(places_, values);
+    return work_.factor();
+  }
+  Vector inverse() {
+    work_.invert_factored();
+    return work_.gather(places_);
+  }
+
+ private:
+  SymmetricMatrix& work_;
+  std::vector<Place> places_;
+};
+
 /// Limited-memory BFGS within an orthant (Andrew and Gao, 2007), scaled by the Hessian's diagonal.
-/// It asks of the dense matrix only a factorisation and an inverse per step.
+/// It asks of the matrix only a factorisation and an inverse per step.
+template <class Factor>
 class PrimalSolver {
  public:
-  PrimalSolver(SymmetricMatrix& work, const std::vector<Unknown>& unknowns)
-      : work_(work), unknowns_(unknowns), places_(places_of(unknowns)), diagonal_of_(work.size()) {
+  PrimalSolver(Factor& work, Index size, const std::vector<Unknown>& unknowns)
+      : work_(work), unknowns_(unknowns), diagonal_of_(size) {
     for (size_t k = 0; k < unknowns.size(); ++k) {
       if (unknowns[k].is_diagonal()) diagonal_of_[unknowns[k].place.row] = static_cast<Index>(k);
     }
@@ -37,7 +60,7 @@ class PrimalSolver {
     values = point.values;
     if (point.violation <= tolerance) return true;
     evaluate(point);
-    work_.invert_factored();
+    work_.inverse();
     return false;
   }
 
@@ -58,8 +81,7 @@ class PrimalSolver {
   double copies(size_t k) const { return unknowns_[k].is_diagonal() ? 1 : 2; }
 
   bool evaluate(Point& point) {
-    work_.assign(places_, point.values);
-    const auto log_det = work_.factor();
+    const auto log_det = work_.factor(point.values);
     if (!log_det) return false;
     point.objective = -*log_det;
     for (size_t k = 0; k < unknowns_.size(); ++k) {
@@ -72,8 +94,7 @@ class PrimalSolver {
   }
 
   void differentiate(Point& point) {
-    work_.invert_factored();
-    const Vector inverse = work_.gather(places_);
+    const Vector inverse = work_.inverse();
     for (size_t k = 0; k < unknowns_.size(); ++k) {
       const Unknown& u = unknowns_[k];
       const double x = point.values[k];
@@ -140,7 +161,7 @@ class PrimalSolver {
       if (promised >= 0 || !evaluate(to)) continue;
       // Near the optimum the objective changes by less than its rounding; its slope still tells.
       const double rounding =
-          1e-13 * (std::abs(from.objective) + static_cast<double>(work_.size()));
+          1e-13 * (std::abs(from.objective) + static_cast<double>(diagonal_of_.size()));
       if (to.objective > from.objective + 1e-4 * promised + rounding) continue;
       differentiate(to);
       double bend = 0;
@@ -158,9 +179,8 @@ class PrimalSolver {
     if (history_.size() > steps_remembered) history_.pop_front();
   }
 
-  SymmetricMatrix& work_;
+  Factor& work_;
   const std::vector<Unknown>& unknowns_;
-  std::vector<SymmetricMatrix::Place> places_;
   Indices diagonal_of_;
   std::deque<Change> history_;
 };
@@ -171,10 +191,18 @@ Vector values_of(const std::vector<Unknown>& unknowns) {
   return values;
 }
 
+template <class Factor>
+bool solve_with(Factor& factor, Index size, std::vector<Unknown>& unknowns, double tolerance) {
+  Vector values = values_of(unknowns);
+  const bool converged = PrimalSolver(factor, size, unknowns).solve(values, tolerance);
+  for (size_t k = 0; k < unknowns.size(); ++k) unknowns[k].value = values[k];
+  return converged;
+}
+
 }  // namespace
 
-std::vector<SymmetricMatrix::Place> places_of(const std::vector<Unknown>& unknowns) {
-  std::vector<SymmetricMatrix::Place> places;
+std::vector<Place> places_of(const std::vector<Unknown>& unknowns) {
+  std::vector<Place> places;
   places.reserve(unknowns.size());
   for (const Unknown& unknown : unknowns) places.push_back(unknown.place);
   return places;
@@ -186,10 +214,13 @@ std::optional<double> log_determinant(SymmetricMatrix& work, const std::vector<U
 }
 
 bool solve_primal(SymmetricMatrix& work, std::vector<Unknown>& unknowns, double tolerance) {
-  Vector values = values_of(unknowns);
-  const bool converged = PrimalSolver(work, unknowns).solve(values, tolerance);
-  for (size_t k = 0; k < unknowns.size(); ++k) unknowns[k].value = values[k];
-  return converged;
+  DenseFactor factor(work, places_of(unknowns));
+  return solve_with(factor, work.size(), unknowns, tolerance);
+}
+
+bool solve_sparse(Index size, std::vector<Unknown>& unknowns, double tolerance) {
+  SparseFactor factor(size, places_of(unknowns));
+  return solve_with(factor, size, unknowns, tolerance);
 }
 
 }  // namespace decant::precision

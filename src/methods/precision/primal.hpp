@@ -6,7 +6,7 @@ namespace decant::precision {
 
 /// An entry of the precision matrix that may be other than zero.
 struct Unknown {
-  SymmetricMatrix::Place place;
+  Place place;
   double covariance = 0;
   double penalty = 0;  ///< Times the entry's size.
   double ridge = 0;    ///< Times half its square: the variance of `covariance`.
@@ -20,9 +20,12 @@ struct Unknown {
 /// `work`, and returns whether the optimality conditions hold to `tolerance`. Collective.
 bool solve_primal(SymmetricMatrix& work, std::vector<Unknown>& unknowns, double tolerance);
 
+/// The same with a sparse factor, on this rank.
+bool solve_sparse(Index size, std::vector<Unknown>& unknowns, double tolerance);
+
 /// The log-determinant of the matrix with these values, if it is positive definite. Collective.
 std::optional<double> log_determinant(SymmetricMatrix& work, const std::vector<Unknown>& unknowns);
 
-std::vector<SymmetricMatrix::Place> places_of(const std::vector<Unknown>& unknowns);
+std::vector<Place> places_of(const std::vector<Unknown>& unknowns);
 
 }  // namespace decant::precision

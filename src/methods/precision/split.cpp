@@ -22,21 +22,21 @@ std::vector<Edge> on_own_scale(const Piece& piece, const Indices& genes, const V
 }  // namespace
 
 Assembled solve_components(const Context& context, const std::vector<Indices>& components,
-                           const Vector& deviations, Index matrices,
+                           const Vector& deviations, const Indices& bytes,
                            const std::function<Piece(const Grid&, Index)>& solve) {
   const Index count = std::ssize(components);
-  const auto bytes = [&](Index k) {
-    return matrices * 8 * std::ssize(components[k]) * std::ssize(components[k]);
-  };
   Resources resources = context.resources();
-  if (count > 0 && bytes(0) / context.ranks() > std::max<Index>(resources.memory, 256 << 20)) {
-    throw InputError(
-        "{} are linked in one component, which takes {} over all ranks. Raise --memory or "
-        "--penalty, or add ranks.",
-        count_of(std::ssize(components[0]), "gene"), format_bytes(bytes(0)));
+  Indices shared;
+  Indices single;
+  for (Index k = 0; k < count; ++k) {
+    if (bytes[k] / context.ranks() > std::max<Index>(resources.memory, 256 << 20)) {
+      throw InputError(
+          "{} are linked in one component, which takes {} over all ranks. Raise --memory or "
+          "--penalty, or add ranks.",
+          count_of(std::ssize(components[k]), "gene"), format_bytes(bytes[k]));
+    }
+    (context.ranks() > 1 && bytes[k] > resources.memory ? shared : single).push_back(k);
   }
-  Index shared = 0;
-  while (context.ranks() > 1 && shared < count && bytes(shared) > resources.memory) ++shared;
 
   Shards<Edge> entries(count);
   Shards<double> outcomes(count);
@@ -44,26 +44,30 @@ Assembled solve_components(const Context& context, const std::vector<Indices>& c
     entries[k] = on_own_scale(piece, components[k], deviations);
     outcomes[k] = {piece.deviance, piece.converged ? 1.0 : 0.0};
   };
-  if (shared > 0) {
-    log::info("spreading {} of up to {} genes over {} ranks", count_of(shared, "component"),
-              components[0].size(), context.ranks());
+  if (!shared.empty()) {
+    log::info("spreading {} of up to {} genes over {} ranks",
+              count_of(std::ssize(shared), "component"), components[shared[0]].size(),
+              context.ranks());
     const Grid grid(context);
     context.guard([&] {
-      for (Index k = 0; k < shared; ++k) {
+      for (const Index k : shared) {
         const Piece piece = solve(grid, k);
         if (context.is_root()) keep(k, piece);
       }
     });
   }
-  if (shared < count)
-    resources.threads = std::clamp<Index>(resources.memory / bytes(shared), 1, resources.threads);
+  for (const Index k : single) {
+    resources.threads =
+        std::clamp<Index>(resources.memory / std::max<Index>(1, bytes[k]), 1, resources.threads);
+  }
   context.with(resources).for_each(
-      count - shared, [&](Index k) { keep(shared + k, solve(Grid(context.alone()), shared + k)); },
+      std::ssize(single),
+      [&](Index k) { keep(single[k], solve(Grid(context.alone()), single[k])); },
       "solving components");
 
   Assembled all{{.entries = context.gather(entries),
                  .largest_component = count > 0 ? std::ssize(components[0]) : 0,
-                 .shared_components = shared}};
+                 .shared_components = std::ssize(shared)}};
   std::ranges::sort(all.result.entries, {},
                     [](const Edge& entry) { return std::pair(entry.source, entry.target); });
   const Vector figures = context.gather(outcomes);

@@ -17,10 +17,10 @@ struct Assembled {
   double deviance = 0;
 };
 
-/// Solves each component: on a single rank if `matrices` of its size fit there, and else on all
+/// Solves each component: on a single rank if its `bytes` fit there, and else on all
 /// ranks together. `deviations` turn the pieces back to the genes' own scale. Collective.
 Assembled solve_components(const Context& context, const std::vector<Indices>& components,
-                           const Vector& deviations, Index matrices,
+                           const Vector& deviations, const Indices& bytes,
                            const std::function<Piece(const Grid&, Index component)>& solve);
 
 }  // namespace decant::precision
