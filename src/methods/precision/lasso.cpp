@@ -109,7 +109,7 @@ Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots,
 
   SymmetricMatrix work(target.grid(), target.size());
   // Every rank count must reach the same answer, so this path goes further than it is asked to.
-  const double goal = settings.tolerance / 100;
+  const double goal = settings.tolerance / 1000;
   double tolerance = std::max(goal, 1e-2);
   for (int round = 0; round < 200; ++round) {
     piece.converged = solve_primal(work, entries, tolerance) && tolerance <= goal;
@@ -134,7 +134,7 @@ std::optional<Piece> solve_by_columns(const SymmetricMatrix& target, const Vecto
                                       const LassoSettings& settings) {
   ColumnDescent descent(target.local(), roots);
   // Where a few more sweeps cost little, go as far as the shared path does.
-  const double fine = settings.tolerance / 100;
+  const double fine = settings.tolerance / 1000;
   const bool converged = descent.solve(target.size() <= 1000 ? fine : settings.tolerance);
   Piece piece{descent.entries(), converged};
   if (settings.refit) {

@@ -89,7 +89,7 @@ OptionTable Options::table() {
        "The samples behind a covariance, for extended BIC; by default, judged from its noise.",
        at_least(2)},
       {"tolerance", &tolerance, "The largest error left in a fitted correlation.",
-       between(1e-9, 1e-2)}};
+       between(1e-8, 1e-2)}};
 }
 
 }  // namespace decant::precision
