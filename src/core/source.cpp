@@ -76,9 +76,16 @@ class SampleView : public Source {
 
   Matrix read(Range features, Range samples) const override {
     if (samples.size() == 0) return {features.size(), 0};
-    Indices columns(positions_.begin() + samples.begin, positions_.begin() + samples.end);
-    const auto [first, last] = std::ranges::minmax(columns);
-    for (Index& column : columns) column -= first;
+    const auto wanted = std::span(positions_).subspan(samples.begin, samples.size());
+    // A few samples far apart are read one by one; otherwise, all that lie among them.
+    const auto [first, last] = std::ranges::minmax(wanted);
+    if (last - first > 256 * samples.size()) {
+      Matrix columns;
+      for (const Index k : wanted) columns.append_row(source_->read(features, {k, k + 1}).take_values());
+      return columns.transposed();
+    }
+    Indices columns;
+    for (const Index k : wanted) columns.push_back(k - first);
     return source_->read(features, {first, last + 1}).pick_columns(columns);
   }
 

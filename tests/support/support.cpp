@@ -33,6 +33,7 @@ Folder::Folder()
       })) {}
 
 Folder::~Folder() {
+  world().agree();  // other ranks may still be reading
   world().from_root([&] { return std::to_string(remove_all(path_)); });
 }
 

@@ -48,7 +48,7 @@ Result fit_samples(const Context& context, const Problem& problem, const Options
   const Estimator estimator = prepare(context, problem, options, design);
 
   // Samples are read many at a time, and fitted few enough at a time to stay in cache.
-  const Blocks blocks{problem.bulk.sample_count(), features <= 1 << 14 ? 64 : 16};
+  const Blocks blocks{problem.bulk.sample_count(), features <= 1 << 14 ? 128 : 16};
   const auto fit_block = [&](Index block) {
     const Matrix samples = problem.bulk.read_samples(blocks[block]).transposed();
     const Blocks batches{samples.rows(), 16};

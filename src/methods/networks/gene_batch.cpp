@@ -14,7 +14,7 @@ using In = const double* __restrict;
 using Out = double* __restrict;
 using Noise = std::array<double, noise_terms>;
 
-constexpr double variance_floor = 0.01;  // of the gene's mean variance
+constexpr double variance_floor = 0.05;  // of the gene's mean variance
 
 /// Within 0.3% of exp(-x) for |x| < 3, and much closer near zero. Unlike the library's, it
 /// vectorises.
