@@ -10,8 +10,7 @@ build_packages=(
 )
 
 install_packages() {
-  # In a conda environment, or on another system, CMake names whatever is lacking.
-  if [[ -e ${CONDA_PREFIX:-/nowhere}/include/hdf5.h ]] || ! command -v apt-get >/dev/null; then return; fi
+  command -v apt-get >/dev/null || return 0  # on another system, CMake names whatever is lacking
   local package missing=() as_root=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")

@@ -81,7 +81,8 @@ class SampleView : public Source {
     const auto [first, last] = std::ranges::minmax(wanted);
     if (last - first > 256 * samples.size()) {
       Matrix columns;
-      for (const Index k : wanted) columns.append_row(source_->read(features, {k, k + 1}).take_values());
+      for (const Index k : wanted)
+        columns.append_row(source_->read(features, {k, k + 1}).take_values());
       return columns.transposed();
     }
     Indices columns;

@@ -32,7 +32,8 @@ std::optional<double> parse_plain(std::string_view cell, char decimal) {
   double value = 0;
   const char* end = cell.data() + cell.size();
   const auto [rest, error] = fast_float::from_chars_advanced(
-      cell.data(), end, value, fast_float::parse_options(fast_float::general, decimal));
+      cell.data(), end, value,
+      fast_float::parse_options(fast_float::chars_format::general, decimal));
   if (error != std::errc{} || rest != end || !std::isfinite(value)) return {};
   return value;
 }
