@@ -24,8 +24,7 @@ class SampleProblem {
   /// The equations for the unknowns themselves, from `terms` for a change in them.
   Bilinear::Equations equations(const Vector& terms) const {
     Bilinear::Equations result = Bilinear::assemble(terms, types(), std::ssize(current_) - types());
-    std::ranges::transform(result.cross, times(result.gram, current_), result.cross.begin(),
-                           std::plus{});
+    add_scaled(result.cross, times(result.gram, current_), 1);
     return result;
   }
 
@@ -43,11 +42,10 @@ class SampleProblem {
     if (random != nullptr) {
       Vector noise(cross.size());
       for (double& z : noise) z = random->normal();
-      std::ranges::transform(cross, times(cholesky_factor(precision), noise), cross.begin(),
-                             std::plus{});
+      add_scaled(cross, times(cholesky_factor(precision), noise), 1);
     }
     const Vector shift = times(moves.transposed(), solve_semidefinite(precision, cross));
-    std::ranges::transform(unknowns, shift, unknowns.begin(), std::plus{});
+    add_scaled(unknowns, shift, 1);
     return unknowns;
   }
 
@@ -127,7 +125,7 @@ void update_samples(const Context& context, const Cohort& cohort, const Halves& 
     Matrix rows;
     for (Index i = blocks[block].begin; i < blocks[block].end; ++i) {
       Vector terms = halves[0].column(i);
-      std::ranges::transform(terms, halves[1].column(i), terms.begin(), std::plus{});
+      add_scaled(terms, halves[1].column(i), 1);
       const SampleProblem problem(cohort, samples, shares, i);
       Random random(cohort.seed, "posterior", cohort.bulk->samples()[i]);
       rows.append_row(problem.solve(problem.equations(terms), freedom, &random));

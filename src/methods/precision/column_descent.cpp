@@ -57,8 +57,6 @@ ColumnDescent::ColumnDescent(const Matrix& correlations, Vector penalty_roots)
   for (Index j = 0; j < fitted_.rows(); ++j) fitted_(j, j) = target_(j, j);
 }
 
-bool ColumnDescent::solve(double tolerance) { return sweep_until(tolerance); }
-
 bool ColumnDescent::refit(double tolerance) {
   const std::vector<Unknown> kept = entries();
   columns_.assign(columns_.size(), {});
@@ -69,10 +67,10 @@ bool ColumnDescent::refit(double tolerance) {
   }
   support_fixed_ = true;
   fitted_ = target_;
-  return sweep_until(tolerance);
+  return solve(tolerance);
 }
 
-bool ColumnDescent::sweep_until(double tolerance) {
+bool ColumnDescent::solve(double tolerance) {
   double change = 1;
   for (int sweep = 0; sweep < most_sweeps && change > tolerance; ++sweep) {
     const double inner = std::max(tolerance / 10, std::min(1e-3, change / 100));

@@ -25,7 +25,6 @@ class ColumnDescent {
     Vector coefficients;
   };
 
-  bool sweep_until(double tolerance);
   double update(Index j, double tolerance);
   void regress(Index j, double tolerance);
   void combine(Index j);

@@ -8,6 +8,9 @@
 namespace decant::precision {
 namespace {
 
+/// Every rank count must reach the same answer, so the solvers go further than they are asked to.
+double fine_tolerance(const LassoSettings& settings) { return settings.tolerance / 1000; }
+
 void rescale(SymmetricMatrix& matrix, const Vector& factors) {
   const Vector by_row = pick(factors, matrix.rows());
   for (Index c = 0; c < std::ssize(matrix.columns()); ++c) {
@@ -108,8 +111,7 @@ Piece solve_by_active_set(const SymmetricMatrix& target, const Vector& roots,
   };
 
   SymmetricMatrix work(target.grid(), target.size());
-  // Every rank count must reach the same answer, so this path goes further than it is asked to.
-  const double goal = settings.tolerance / 1000;
+  const double goal = fine_tolerance(settings);
   double tolerance = std::max(goal, 1e-2);
   for (int round = 0; round < 200; ++round) {
     piece.converged = solve_primal(work, entries, tolerance) && tolerance <= goal;
@@ -134,7 +136,7 @@ std::optional<Piece> solve_by_columns(const SymmetricMatrix& target, const Vecto
                                       const LassoSettings& settings) {
   ColumnDescent descent(target.local(), roots);
   // Where a few more sweeps cost little, go as far as the shared path does.
-  const double fine = settings.tolerance / 1000;
+  const double fine = fine_tolerance(settings);
   const bool converged = descent.solve(target.size() <= 1000 ? fine : settings.tolerance);
   Piece piece{descent.entries(), converged};
   if (settings.refit) {

@@ -184,9 +184,9 @@ class SampleReader {
   MatrixFile read() {
     // The first file names the rows of all. Transcripts may be wanted under their genes' names.
     MatrixFile first = parse(samples_[0].file);
+    rows_ = first.values->features();
     map_transcripts(probe_, first);
     Axes axes{first.values->features(), std::move(first.aliases)};
-    rows_ = parse(samples_[0].file).values->features();
     std::map<std::string, const Path*> seen;
     for (const Sample& sample : samples_) {
       if (const auto [earlier, fresh] = seen.emplace(sample.name, &sample.file); !fresh) {
