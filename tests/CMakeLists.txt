@@ -7,7 +7,7 @@ target_link_libraries(test_parsers PUBLIC decant::steps)
 decant_compile_options(test_parsers)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(decant_tests ${sources} support/support.cpp)
+add_executable(decant_tests ${sources} support/support.cpp support/mixtures.cpp)
 target_link_libraries(decant_tests PRIVATE test_parsers GTest::gmock PkgConfig::zstd)
 target_compile_definitions(decant_tests PRIVATE
   DECANT_PROGRAM="$<TARGET_FILE:decant>"

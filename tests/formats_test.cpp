@@ -136,18 +136,9 @@ TEST(FormatsOnRanks, MatrixMarketInAnyOrder) {
               HasSubstr("line 9"));
 }
 
-Outcome python(const Folder& folder, const std::string& script) {
-  return shell(folder, fmt::format("$(/usr/bin/python3 -c 'import h5py' && echo /usr/bin/)python3 "
-                                   "'{}/tests/hdf5_files.py' {}",
-                                   DECANT_SOURCE, script));
-}
-
 TEST(Hdf5, ReadsEveryEncodingThatH5pyWrites) {
   const Folder folder;
-  const Outcome made = python(folder, "write");
-  if (made.output.find("No module named") != std::string::npos && made.status != 0)
-    GTEST_SKIP() << "h5py is absent";
-  ASSERT_EQ(made.status, 0) << made.output;
+  RUN_PYTHON(folder, "hdf5_files.py write");
   const std::vector<Path> files = files_under(folder / "good");
   EXPECT_EQ(files.size(), 8);
   for (const Path& file : files) expect_clean({file});
@@ -164,10 +155,7 @@ TEST(Hdf5, ReadsEveryEncodingThatH5pyWrites) {
 TEST(Hdf5, H5pyReadsWhatTwoRanksWrite) {
   const Folder folder;
   succeed(folder, "simulate --genes 100 --samples 300 --out cohort", 2);
-  const Outcome checked = python(folder, "check cohort");
-  if (checked.output.find("No module named") != std::string::npos && checked.status != 0)
-    GTEST_SKIP() << "h5py is absent";
-  EXPECT_EQ(checked.status, 0) << checked.output;
+  RUN_PYTHON(folder, "hdf5_files.py check cohort");
 }
 
 TEST(Names, AreRepairedWhereOneGeneFits) {

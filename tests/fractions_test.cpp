@@ -3,19 +3,16 @@
 #include <cmath>
 
 #include "decant/linalg/products.hpp"
+#include "decant/methods/markers.hpp"
 #include "decant/methods/score.hpp"
 #include "decant/methods/simulate.hpp"
 #include "decant/numerics/dense.hpp"
-#include "support/support.hpp"
+#include "support/mixtures.hpp"
 
 namespace decant::test {
 namespace {
 
 using fractions::Status;
-
-SourcePtr source(const Matrix& values) {
-  return source_of({numbered("g", values.rows()), numbered("s", values.columns()), values});
-}
 
 fractions::Result fit(const Matrix& bulk, const Matrix& signature, const std::string& method,
                       Assay assay = Assay::rna) {
@@ -67,7 +64,7 @@ TEST(Fractions, OneBadSampleNeverStopsTheCohort) {
     bulk(g, 2) = g < 2 ? 1 : missing;
     bulk(g, 3) = 1e300;
   }
-  for (const char* method : {"nnls", "simplex", "auto"}) {
+  for (const char* method : {"nnls", "simplex", "auto", "wls", "robust", "svr"}) {
     const fractions::Result result = fit(bulk, signature, method);
     EXPECT_THAT(
         pick(result.status, all_indices(4)),
@@ -83,8 +80,7 @@ TEST(Fractions, TypesThatCannotBeToldApartGetWholeIntervals) {
   for (Index g = 0; g < 60; ++g) signature(g, 1) = signature(g, 0);
   Matrix bulk = row_products(signature, {1, 3, {0.2, 0.3, 0.5}});
   add_scaled(bulk.values(), random_matrix(60, 1, 5).values(), 0.01);
-  EXPECT_THAT(fractions::near_identical_types(signature),
-              ElementsAre(std::pair<Index, Index>(0, 1)));
+  EXPECT_THAT(markers::near_identical_types(signature), ElementsAre(std::pair<Index, Index>(0, 1)));
   for (const char* method : {"nnls", "simplex", "auto"}) {
     const fractions::Result result = fit(bulk, signature, method);
     EXPECT_GT(result.upper(0, 0) - result.lower(0, 0), 0.9) << method;
@@ -113,9 +109,9 @@ TEST(Fractions, AutoBeatsNnlsAndBothCoverTheTruth) {
   EXPECT_NEAR(plain[3], 0.95, 0.025);
   EXPECT_NEAR(weighted[3], 0.95, 0.025);
   // The stored information gives the same intervals again.
-  const score::Estimates again =
-      score::regroup(result.fractions, result.information, all_indices(6), 6);
-  EXPECT_LT(distance(again.upper, result.upper), 5e-4);
+  const fractions::Result again =
+      fractions::mapped(alone(), result, diagonal_matrix(Vector(6, 2.0)));
+  EXPECT_LT(distance(again.upper, result.upper), 1e-9);
 }
 
 TEST(Fractions, AutoLearnsWhichFeaturesAreNoisy) {
@@ -141,7 +137,7 @@ TEST(Fractions, AutoKeepsToMarkersWhenOtherFeaturesMislead) {
   EXPECT_EQ(fit(bulk, signature, "auto").features_used[0], 3000);
   for (Index g = 300; g < 3000; ++g) std::ranges::fill(bulk.row(g), 3 * signature(g, 0));
   const fractions::Result result = fit(bulk, signature, "auto");
-  EXPECT_EQ(result.features_used[0], 300);
+  EXPECT_EQ(result.features_used[0], 240);
   EXPECT_LT(distance(result.fractions, truth), 0.01);
 }
 
@@ -180,9 +176,7 @@ TEST(FractionsOnRanks, EqualOneRankToTheLastBit) {
 }
 
 TEST(Score, MatchesAHandCalculation) {
-  const score::Estimates summed =
-      score::regroup({2, 4, {0.1, 0.1, 0.3, 0.5, 0.3, 0.3, 0.2, 0.2}}, {}, {0, 0, 1, -1}, 2);
-  EXPECT_LT(distance(summed.fractions, {2, 2, {0.4, 0.6, 0.75, 0.25}}), 1e-12);
+  const score::Estimates summed{{2, 2, {0.4, 0.6, 0.75, 0.25}}};
   const Matrix scores = score::compare_fractions(summed, {2, 2, {0.5, 0.5, 0.55, 0.45}});
   EXPECT_LT(distance(scores.part({0, 1}, {0, 4}), {1, 4, {std::sqrt(0.025), 0.15, 1, missing}}),
             1e-12);

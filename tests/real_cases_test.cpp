@@ -38,6 +38,15 @@ class RealCases : public testing::Test {
   Folder folder;
 };
 
+TEST_F(RealCases, RobustEqualsEpidish) {
+  const std::string cohort = "data/methylation/whole_blood_cohort/";
+  EXPECT_LT(distance(fractions(fmt::format(
+                         "--method robust --bulk {0}bulk.tsv.gz --reference {0}signature.tsv.gz",
+                         cohort)),
+                     table_in(folder / cohort / "expected_rpc.tsv").values),
+            1e-5);
+}
+
 TEST_F(RealCases, EveryLayoutGivesTheReferenceNnls) {
   const Matrix expected = table_in(folder / "data/formats/nnls.tsv").values;
   Index layouts = 0;
@@ -143,7 +152,7 @@ TEST_F(RealCases, ABloodCohortGoesFromBulkToNetworksOnTwoRanks) {
   }
   copy(Path(DECANT_SOURCE) / "workflows/cohort.toml", folder.path());
   EXPECT_THAT(succeed(folder, "run cohort.toml --out o", 2),
-              HasSubstr("Mast_cells_resting (absent)"));
+              HasSubstr("Mast_cells_resting (too rare)"));
   const Table means = table_in(folder / "o/networks/means.tsv");
   EXPECT_EQ(means.rows.size(), 12027);
   EXPECT_THAT(means.columns, testing::IsSupersetOf({"T_CD4", "Monocytes"}));

@@ -30,11 +30,15 @@ struct Common {
 };
 
 void add_option(CLI::App& command, const Option& option) {
-  command
-      .add_option_function<std::string>(
-          "--" + option.name, [option](const std::string& text) { option.assign(text); },
-          describe(option))
-      ->type_name(option.rule.choices.empty() ? option.placeholder() : "NAME");
+  const bool is_switch = std::holds_alternative<bool*>(option.member);
+  const auto assign = [option, is_switch](const std::string& text) {
+    option.assign(is_switch && text.empty() ? "true" : text);
+  };
+  CLI::Option* flag =
+      command.add_option_function<std::string>("--" + option.name, assign, describe(option))
+          ->type_name(option.rule.choices.empty() ? option.placeholder() : "NAME");
+  if (is_switch) flag->expected(0, 1);
+  if (std::holds_alternative<Names*>(option.member)) flag->join(',');
 }
 
 void add_common(CLI::App& command, Common& common) {

@@ -136,6 +136,17 @@ DECANT_VECTORISED double sum(std::span<const double> values) {
   return total;
 }
 
+void multiply_rows(Matrix& rows, std::span<const double> factors) {
+  for (Index j = 0; j < rows.rows(); ++j)
+    std::ranges::transform(rows.row(j), factors, rows.row(j).begin(), std::multiplies{});
+}
+
+Matrix diagonal_matrix(std::span<const double> entries) {
+  Matrix matrix(std::ssize(entries), std::ssize(entries));
+  for (Index j = 0; j < matrix.rows(); ++j) matrix(j, j) = entries[j];
+  return matrix;
+}
+
 double mean(std::span<const double> values) {
   return sum(values) / static_cast<double>(values.size());
 }

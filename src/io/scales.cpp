@@ -8,7 +8,7 @@ namespace {
 
 struct Scale {
   const char* name;
-  double (*undo)(double);
+  Unscale undo;
 };
 
 constexpr std::array scales{
@@ -65,10 +65,15 @@ Names scale_names() {
   return names;
 }
 
-SourcePtr on_linear_scale(SourcePtr source, const std::string& scale) {
+Unscale unscale_of(const std::string& scale) {
   const auto* found = std::ranges::find(scales, scale, &Scale::name);
-  if (found == scales.end()) return source;
-  return transformed(std::move(source), [undo = found->undo](Matrix& values, Range, Range) {
+  return found == scales.end() ? nullptr : found->undo;
+}
+
+SourcePtr on_linear_scale(SourcePtr source, const std::string& scale) {
+  const Unscale undo = unscale_of(scale);
+  if (undo == nullptr) return source;
+  return transformed(std::move(source), [undo](Matrix& values, Range, Range) {
     for (double& value : values.values()) value = undo(value);
   });
 }

@@ -27,6 +27,10 @@ class ValueProfile {
 
 /// "auto", "linear", and the scales that `on_linear_scale` undoes.
 Names scale_names();
+/// What undoes a scale; null for "auto" and "linear".
+using Unscale = double (*)(double);
+Unscale unscale_of(const std::string& scale);
+
 SourcePtr on_linear_scale(SourcePtr source, const std::string& scale);
 
 }  // namespace decant::io

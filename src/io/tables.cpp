@@ -72,11 +72,15 @@ Table read_table(const Context& context, const Path& path) {
   return table;
 }
 
-FractionsFile::FractionsFile(const Context& context, const Path& path)
-    : path_(path),
-      table_(Result::exists(path)
-                 ? Result(path).table("fractions")
-                 : read_table(context, is_directory(path) ? path / "fractions.tsv" : path)) {}
+FractionsFile::FractionsFile(const Context& context, const Path& path, bool as_mixed)
+    : path_(path) {
+  if (!Result::exists(path)) {
+    table_ = read_table(context, is_directory(path) ? path / "fractions.tsv" : path);
+    return;
+  }
+  const Result result(path);
+  table_ = result.table(as_mixed && result.has("rna_fractions") ? "rna_fractions" : "fractions");
+}
 
 Names FractionsFile::names() const {
   Names all = table_.rows;

@@ -105,6 +105,10 @@ Vector simplex_least_squares(const Matrix& gram, std::span<const double> cross) 
   return ActiveSet(gram, cross, true).solve();
 }
 
+Vector nearest_on_simplex(std::span<const double> point) {
+  return simplex_least_squares(diagonal_matrix(Vector(point.size(), 1.0)), point);
+}
+
 Vector unit_total_least_squares(const Matrix& gram, std::span<const double> cross) {
   return ActiveSet(gram, cross, true).solve_free();
 }

@@ -5,7 +5,29 @@
 #include <cmath>
 #include <numbers>
 
+#include "decant/core/vectorised.hpp"
+
 namespace decant {
+namespace {
+
+/// Collects the absolute values from `low` to `high`, and returns how many lie below.
+DECANT_VECTORISED size_t sizes_between(std::span<const double> values, double low, double high,
+                                       Vector& found) {
+  size_t below = 0;
+  for (const double value : values) below += std::abs(value) < low ? 1 : 0;
+  for (size_t first = 0; first < values.size(); first += 64) {
+    const auto part = values.subspan(first, std::min<size_t>(64, values.size() - first));
+    std::array<std::uint8_t, 64> inside{};
+    for (size_t k = 0; k < part.size(); ++k)
+      inside[k] =
+          static_cast<int>(std::abs(part[k]) >= low) & static_cast<int>(std::abs(part[k]) <= high);
+    for (std::uint64_t bits = as_bits(inside); bits != 0; bits &= bits - 1)
+      found.push_back(std::abs(part[std::countr_zero(bits)]));
+  }
+  return below;
+}
+
+}  // namespace
 namespace {
 
 Vector centred(std::span<const double> values) {
@@ -54,6 +76,22 @@ double correlation(std::span<const double> left, std::span<const double> right) 
   const Vector x = centred(left);
   const Vector y = centred(right);
   return dot(x, y) / std::sqrt(dot(x, x) * dot(y, y));
+}
+
+double median_size(std::span<const double> values, size_t zeros, double guess) {
+  const size_t lower = (values.size() + zeros - 1) / 2;
+  const size_t upper = (values.size() + zeros) / 2;
+  for (const double width : {1.02, 1.3, std::numeric_limits<double>::infinity()}) {
+    const double low = guess / width;
+    const double high = std::isinf(width) ? width : guess * width;
+    Vector near;
+    const size_t below = sizes_between(values, low, high, near);
+    if (below > lower || below + near.size() <= upper) continue;
+    const std::span<double> found(near);
+    std::ranges::nth_element(found, found.begin() + static_cast<Index>(lower - below));
+    return (found[lower - below] + std::ranges::min(found.subspan(upper - below))) / 2;
+  }
+  return missing;
 }
 
 double robust_deviation(Vector values) {

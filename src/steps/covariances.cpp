@@ -6,6 +6,7 @@
 #include "decant/io/reference.hpp"
 #include "decant/io/result.hpp"
 #include "decant/methods/precision.hpp"
+#include "decant/methods/reference.hpp"
 #include "steps/declarations.hpp"
 
 namespace decant::steps {
@@ -39,10 +40,39 @@ Covariances from_result(const Context& context, const io::Result& result, const 
   return covariances;
 }
 
+/// Between donors; for a type seen in one, between its cells.
+Covariances from_reference(const io::Result& result, const Names& features) {
+  const Table between_donors = result.table("variance");
+  const Indices places = io::match_names(features, between_donors.rows);
+  const Matrix between_cells = result.table("cell_variance").values;
+  const Matrix means = result.table("signature").values.pick_rows(places);
+  // Few donors can agree on a gene by chance, so no gene is taken to vary by under a tenth.
+  Covariances covariances;
+  const double low = 1e-3 * mean(means.values());
+  for (Index g = 0; g < means.rows(); ++g)
+    covariances.noise.push_back(std::pow(0.1 * mean(means.row(g)) + low, 2));
+  for (Index j = 0; j < means.columns(); ++j) {
+    const bool has_donors = !any_missing(between_donors.values.column(j));
+    Vector variances = (has_donors ? between_donors.values : between_cells).column(j);
+    for (double& variance : variances) variance = std::fmax(variance, 0);
+    const Table all = result.table(has_donors || !result.has("loadings/cells") ? "loadings/donors"
+                                                                               : "loadings/cells");
+    const Indices own = indices_where(
+        std::ssize(all.rows), [&](Index k) { return all.rows[k] == between_donors.columns[j]; });
+    covariances.types.push_back(
+        reference::covariance_of(variances, io::match_names(all.columns, between_donors.rows),
+                                 all.values.pick_rows(own))
+            .pick(places, std::ssize(variances)));
+  }
+  return covariances;
+}
+
 }  // namespace
 
 Covariances read_covariances(const Context& context, const Path& reference, const Names& features,
                              const Names& types) {
+  if (io::Result::exists(reference) && io::Result(reference).has("loadings"))
+    return from_reference(io::Result(reference), features);
   if (io::Result::exists(reference) && io::Result(reference).has("noise")) {
     return from_result(context, io::Result(reference), features, std::ssize(types));
   }

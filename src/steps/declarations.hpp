@@ -8,7 +8,9 @@
 namespace decant::steps {
 
 Step import_step();
+Step reference_step();
 Step fractions_step();
+Step ensemble_step();
 Step networks_step();
 Step precision_step();
 Step simulate_step();
@@ -23,6 +25,12 @@ Covariances read_covariances(const Context& context, const Path& reference, cons
                              const Names& types);
 
 void write_modules(io::Output& output, const EdgeList& network);
+
+/// A row for `Output::records`.
+template <class... Values>
+Vector record(Values... values) {
+  return {static_cast<double>(values)...};
+}
 
 OptionTable concatenate(std::initializer_list<OptionTable> tables);
 

@@ -8,8 +8,11 @@
 #include "decant/io/matching.hpp"
 #include "decant/io/reference.hpp"
 #include "decant/io/result.hpp"
+#include "decant/methods/markers.hpp"
 #include "decant/parallel/blocked_source.hpp"
 #include "steps/declarations.hpp"
+#include "steps/evidence.hpp"
+#include "steps/saved_model.hpp"
 
 namespace decant::steps {
 namespace {
@@ -69,82 +72,122 @@ bool is_per_million(const Matrix& signature) {
   });
 }
 
-void write(io::Output& output, const fractions::Result& result, const Names& samples,
-           const Names& types) {
-  output.table("fractions", "sample", {samples, types, result.fractions});
-  output.table("lower", "sample", {samples, types, result.lower});
-  output.table("upper", "sample", {samples, types, result.upper});
-  output.store("evidence/unconstrained", Table{samples, types, result.unconstrained});
-  Names pairs;
-  for (size_t j = 0; j < types.size(); ++j) {
-    for (size_t k = 0; k <= j; ++k) pairs.push_back(types[j] + " x " + types[k]);
-  }
-  output.store("evidence/information", Table{samples, pairs, result.information});
-
-  Matrix rows;
-  std::map<fractions::Status, Names> by_status;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    rows.append_row(Vector{static_cast<double>(i), static_cast<double>(result.status[i]),
-                           static_cast<double>(result.features_used[i]), result.misfit[i]});
-    if (result.status[i] != fractions::Status::ok)
-      by_status[result.status[i]].push_back(samples[i]);
-  }
-  output.records(
-      "samples",
-      {{"sample", samples}, {"status", fractions::status_names()}, {"features_used"}, {"misfit"}},
-      rows);
-  for (const auto& [status, names] : by_status) {
-    log::warning("{} with status {}: {}", count_of(std::ssize(names), "sample"),
-                 fractions::status_names()[static_cast<size_t>(status)], list_some(names));
-  }
-}
-
-void run(const Job& job, const Options& options) {
-  const Table reference = io::read_signature(job.context, job.input("reference"), options.reference,
-                                             options.bulk.assay);
+/// The bulk, with the reference's features.
+io::Bulk read_cohort(const Job& job, const Options& options, const io::Reference& reference) {
   io::BulkRequest request = bulk_request(job, options.bulk);
-  request.reference = &reference;
+  request.reference = &reference.signature;
   request.reference_file = job.input("reference");
+  for (size_t g = 0; g < reference.aliases.size(); ++g)
+    request.map.add(reference.signature.rows[g], reference.aliases[g]);
   io::Bulk bulk = io::read_bulk(job.context, request);
   if (job.has("gene-lengths")) {
     divide_by_lengths(bulk, job.input("gene-lengths"), request.map);
-  } else if (bulk.is_whole && is_per_million(reference.values)) {
+  } else if (bulk.is_whole && is_per_million(reference.signature.values)) {
     log::notice(
         "the bulk holds counts and the reference is per million. If it is TPM, give "
         "--gene-lengths");
   }
-  report_overlap(reference, bulk.found);
-  SourcePtr shared = pick_features(bulk.values, bulk.found);
+  report_overlap(reference.signature, bulk.found);
+  bulk.values = pick_features(bulk.values, bulk.found);
   // A store's scattered rows are quick to read whole, but not sample by sample.
-  if (std::ranges::any_of(request.files, io::Result::exists)) shared = cached(job.context, *shared);
-  const Matrix signature = reference.values.pick_rows(bulk.found);
-  fractions::Problem problem{*shared, signature, bulk.assay, job.seed};
+  if (std::ranges::any_of(request.files, io::Result::exists))
+    bulk.values = cached(job.context, *bulk.values);
+  return bulk;
+}
+
+/// The fit counts the reference's columns. With cell sizes, this makes it count cells.
+void count_cells(const Job& job, const io::Reference& reference, Evidence& evidence) {
+  Vector sizes = job.has("cell-sizes")
+                     ? io::read_cell_sizes(job.input("cell-sizes"), reference.signature.columns)
+                     : reference.cell_sizes;
+  if (sizes.empty()) return;
+  const Matrix& signature = reference.signature.values;
+  Vector per_column = io::is_per_cell(signature, reference.cell_sizes) ? reference.cell_sizes
+                      : io::is_per_cell(signature, sizes)              ? sizes
+                                                                       : Vector(sizes.size(), 1.0);
+  // The unknown type is taken to be of average size.
+  per_column.resize(evidence.types.size(), mean(per_column));
+  sizes.resize(evidence.types.size(), mean(sizes));
+  if (per_column != sizes) {
+    std::ranges::transform(per_column, sizes, per_column.begin(), std::divides{});
+    evidence.result = fractions::mapped(job.context, evidence.result, diagonal_matrix(per_column));
+  }
+  evidence.quantity = share_of_cells;
+  evidence.cell_sizes = std::move(sizes);
+}
+
+Names type_names(Names types, bool with_unknown) {
+  if (!with_unknown) return types;
+  std::string name = "unknown";
+  while (std::ranges::count(types, name) > 0) name += "_other";
+  types.push_back(name);
+  return types;
+}
+
+SampleColumn flag_misfits(const Evidence& evidence, double limit) {
+  const fractions::Result& result = evidence.result;
+  return flag_column(
+      evidence.samples,
+      indices_where(result.size(), [&](Index i) { return result.scatter[i] > limit; }), "misfit",
+      "being bad or holding a type that the reference lacks (see --unknown)");
+}
+
+void run(const Job& job, const Options& options) {
+  const io::Reference reference = io::read_reference(job.context, job.input("reference"),
+                                                     options.reference, options.bulk.assay);
+  const Names& types = reference.signature.columns;
+  const io::Bulk bulk = read_cohort(job, options, reference);
+  if (bulk.assay != Assay::rna && job.has("cell-sizes"))
+    throw InputError("methylation already counts cells. Leave out --cell-sizes.");
+  const Names& features = bulk.values->features();
+  const auto shared = [&](const Matrix& values) {
+    return values.rows() > 0 ? values.pick_rows(bulk.found) : values;
+  };
+  const Matrix signature = shared(reference.signature.values);
+  fractions::Problem problem{*bulk.values, signature, bulk.assay, job.seed};
+  problem.donor_variance = shared(reference.donor_variance);
+  problem.error = shared(reference.error);
+  if (!reference.importance.empty()) problem.importance = pick(reference.importance, bulk.found);
   Covariances covariances;
   if (options.method.method == "gls") {
-    covariances = read_covariances(job.context, job.input("reference"), shared->features(),
-                                   reference.columns);
+    covariances = read_covariances(job.context, job.input("reference"), features, types);
     problem.covariances = &covariances;
   }
-  const fractions::Result result = fractions::fit(job.context, problem, options.method);
-  for (const auto& [j, k] : fractions::near_identical_types(signature)) {
-    log::warning("{} and {} are nearly identical in the reference; trust only their sum",
-                 reference.columns[j], reference.columns[k]);
+
+  const std::string purpose = model_purpose(reference.signature, options.method);
+  SavedModel saved = job.has("model")
+                         ? read_model(job.input("model"), features, purpose)
+                         : SavedModel{fractions::learn(job.context, problem, options.method)};
+  Evidence evidence{bulk.values->samples(), type_names(types, options.method.unknown),
+                    fractions::fit(job.context, problem, options.method, saved.model),
+                    bulk.assay == Assay::rna ? share_of_rna : share_of_cells};
+  if (!job.has("model")) saved.scatter_limit = fractions::scatter_limit(evidence.result);
+  if (bulk.assay == Assay::rna) count_cells(job, reference, evidence);
+  for (const auto& [j, k] : markers::near_identical_types(signature)) {
+    log::warning("{} and {} are nearly identical in the reference; trust only their sum", types[j],
+                 types[k]);
   }
-  write(job.output, result, shared->samples(), reference.columns);
-  job.output.store("quantity", Names{bulk.assay == Assay::rna ? "share of RNA" : "share of cells"});
+  write_evidence(job.output, evidence, {flag_misfits(evidence, saved.scatter_limit)});
+  write_model(job.output, saved, features, purpose);
 }
 
 }  // namespace
 
 Step fractions_step() {
+  constexpr auto optional = Input::Count::optional;
   return make_step(
       {.name = "fractions",
+       .revision = 2,
        .summary = "Estimate each sample's cell-type fractions, with 95% intervals.",
        .inputs = with_bulk_inputs(
            {{"reference", "A signature (features by types), or a folder with one."},
+            {"cell-sizes", "A table of type and RNA per cell, to report shares of cells.",
+             optional},
+            {"model", "An earlier run's folder: apply what it learnt, and learn nothing.",
+             optional},
             {"gene-lengths", "A table or GTF by which to convert counts for a TPM reference.",
-             Input::Count::optional}}),
-       .tables = {"fractions.tsv", "lower.tsv", "upper.tsv", "samples.tsv"}},
+             optional}}),
+       .tables = with_evidence_tables()},
       run);
 }
 

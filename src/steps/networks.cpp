@@ -141,7 +141,7 @@ void write(io::Output& output, const networks::Result& result, const Names& grou
 void run(const Job& job, const Options& options) {
   const Path fractions_file = job.input("fractions");
   // Either table may have its samples in rows, and only the other can tell.
-  io::FractionsFile given(job.context, fractions_file);
+  io::FractionsFile given(job.context, fractions_file, true);
   const Names likely_samples = given.names();
   io::BulkRequest request = bulk_request(job, options.bulk);
   request.samples = &likely_samples;

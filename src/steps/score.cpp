@@ -7,9 +7,9 @@
 #include "decant/core/text.hpp"
 #include "decant/io/edges.hpp"
 #include "decant/io/matching.hpp"
-#include "decant/io/result.hpp"
 #include "decant/io/tables.hpp"
 #include "steps/declarations.hpp"
+#include "steps/evidence.hpp"
 
 namespace decant::steps {
 namespace {
@@ -53,38 +53,46 @@ Indices columns_in_truth(const Job& job, const Names& types, Table& truth) {
   return pick(io::match_names(grouping.groups, truth.columns), grouping.group_of);
 }
 
+/// The estimates of the `kept` samples, summed to the truth's types and rescaled.
+score::Estimates as_in_truth(const Job& job, const Evidence& run, const Indices& kept,
+                             Table& truth) {
+  const Indices columns = columns_in_truth(job, run.types, truth);
+  Matrix map(truth.values.columns(), std::ssize(columns));
+  for (Index j = 0; j < map.columns(); ++j) {
+    if (columns[j] >= 0) map(columns[j], j) = 1;
+  }
+  const fractions::Result summed = fractions::mapped(job.context, run.result, map);
+  score::Estimates estimates{summed.fractions.pick_rows(kept)};
+  for (Index k = 0; k < std::ssize(kept); ++k) {
+    if (!any_missing(run.result.fractions.row(kept[k])) && any_missing(estimates.fractions.row(k)))
+      std::ranges::fill(estimates.fractions.row(k), 0);  // all of it went to other types
+  }
+  if (run.result.lower.rows() == 0) return estimates;
+  // If nothing was summed, the intervals are judged as they were written.
+  const Indices order = io::match_names(truth.columns, run.types);
+  const bool is_same = io::count_matched(order) == map.rows() && map.rows() == map.columns();
+  estimates.lower = (is_same ? run.result.lower.pick_columns(order) : summed.lower).pick_rows(kept);
+  estimates.upper = (is_same ? run.result.upper.pick_columns(order) : summed.upper).pick_rows(kept);
+  return estimates;
+}
+
 void score_fractions(const Job& job) {
-  const Path path = job.input("fractions");
-  const Table estimated = io::FractionsFile(job.context, path).by_sample({});
-  Table truth = io::FractionsFile(job.context, job.input("truth")).by_sample(estimated.rows);
-  const Indices rows = join_samples_by_name(estimated.rows, truth.rows, job.input("truth"));
+  const Evidence estimated = read_evidence(job.context, job.input("fractions"));
+  Table truth = io::FractionsFile(job.context, job.input("truth")).by_sample(estimated.samples);
+  const Indices rows = join_samples_by_name(estimated.samples, truth.rows, job.input("truth"));
   const Indices kept = indices_where(std::ssize(rows), [&](Index i) { return rows[i] >= 0; });
   truth = truth.pick_rows(pick(rows, kept));
-  const Indices columns = columns_in_truth(job, estimated.columns, truth);
+  const score::Estimates estimates = as_in_truth(job, estimated, kept, truth);
   const Index types = truth.values.columns();
   for (Index i = 0; i < truth.values.rows(); ++i) {
     const double total = sum(truth.values.row(i));
     if (total > 0) scale(truth.values.row(i), 1 / total);
   }
-
-  Matrix information;
-  if (io::Result::exists(path) && io::Result(path).has("evidence")) {
-    information = io::Result(path).table("evidence/information").values.pick_rows(kept);
-  }
-  score::Estimates estimates =
-      score::regroup(estimated.values.pick_rows(kept), information, columns, types);
-  if (information.rows() > 0 && std::ssize(columns) == types) {
-    const Indices order = io::match_names(truth.columns, estimated.columns);
-    if (io::count_matched(order) == types) {  // nothing was summed: judge the intervals as written
-      estimates.lower = io::Result(path).table("lower").values.pick_rows(kept).pick_columns(order);
-      estimates.upper = io::Result(path).table("upper").values.pick_rows(kept).pick_columns(order);
-    }
-  }
   const Matrix scores = score::compare_fractions(estimates, truth.values);
 
   Names names{"all"};
   names.insert(names.end(), truth.columns.begin(), truth.columns.end());
-  for (const Index i : kept) names.push_back(estimated.rows[i]);
+  for (const Index i : kept) names.push_back(estimated.samples[i]);
   Matrix keys;
   for (Index k = 0; k < scores.rows(); ++k) {
     keys.append_row(Vector{k == 0 ? 0.0 : k <= types ? 1.0 : 2.0, static_cast<double>(k)});
@@ -137,6 +145,7 @@ Step score_step() {
   constexpr auto optional = Input::Count::optional;
   return make_step(
       {.name = "score",
+       .revision = 2,
        .summary = "Compare fractions or edges with a known truth.",
        .inputs = {{"fractions", "Estimated fractions.", optional},
                   {"edges", "Estimated edges, from networks or precision.", optional},

@@ -92,6 +92,13 @@ Outcome shell(const Folder& folder, const std::string& command) {
   return {WEXITSTATUS(status), read_file(folder / ".output")};
 }
 
+Outcome python(const Folder& folder, const std::string& arguments) {
+  return shell(folder,
+               fmt::format("$(/usr/bin/python3 -c 'import h5py' && echo /usr/bin/)python3 -B "
+                           "'{}/tests/'{}",
+                           DECANT_SOURCE, arguments));
+}
+
 Outcome decant(const Folder& folder, const std::string& arguments, int ranks) {
   const std::string launcher =
       ranks == 1 ? ""

@@ -10,6 +10,13 @@
 #define NEEDS_SHARED_DATA() \
   if (!exists(decant::test::shared_data())) GTEST_SKIP() << "../shared/data is absent"
 
+/// Runs a script of tests/ in `folder`; skips the test if a Python module is absent.
+#define RUN_PYTHON(folder, arguments)                                                        \
+  if (const auto ran = decant::test::python(folder, arguments); ran.status != 0) {           \
+    if (ran.output.find("No module named") != std::string::npos) GTEST_SKIP() << ran.output; \
+    FAIL() << ran.output;                                                                    \
+  }
+
 namespace decant::test {
 
 using testing::AllOf;
@@ -56,6 +63,7 @@ struct Outcome {
 };
 /// Runs a shell command in `folder`.
 Outcome shell(const Folder& folder, const std::string& command);
+Outcome python(const Folder& folder, const std::string& arguments);
 /// Runs the program in `folder`; with several ranks, under mpirun.
 Outcome decant(const Folder& folder, const std::string& arguments, int ranks = 1);
 /// The same, failing the test unless it succeeds. Returns the output.

@@ -46,6 +46,9 @@ class Matrix {
   Matrix pick_columns(std::span<const Index> positions) const;
   /// A copy of the rectangle `rows` by `columns`.
   Matrix part(Range rows, Range columns) const;
+  void set_row(Index i, std::span<const double> values) {
+    std::ranges::copy(values, row(i).begin());
+  }
   void append_row(std::span<const double> values);
   void append_rows(const Matrix& other);
 
@@ -69,6 +72,11 @@ struct Table {
 /// Sets missing values to zero. Returns 1 where there was a value, and 0 where there was none.
 Matrix blank_missing(Matrix& values);
 Matrix entrywise_product(Matrix left, const Matrix& right);
+/// Multiplies every row, entry by entry, by `factors`.
+void multiply_rows(Matrix& rows, std::span<const double> factors);
+Matrix diagonal_matrix(std::span<const double> entries);
+
+inline Vector to_vector(std::span<const double> values) { return {values.begin(), values.end()}; }
 double sum(std::span<const double> values);
 double mean(std::span<const double> values);
 double dot(std::span<const double> left, std::span<const double> right);

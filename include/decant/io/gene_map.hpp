@@ -21,8 +21,10 @@ class GeneMap {
   /// What `name` maps to, then what that maps to, and so on; empty if the map does not know it.
   Names follow(std::string_view name) const;
 
- private:
+  /// A name keeps the first target that it was given.
   void add(std::string_view from, std::string_view to);
+
+ private:
   void add_table(const Path& path);
 
   std::unordered_map<std::string, std::string> next_;

@@ -26,6 +26,8 @@ class RowSink {
   virtual void append(const Shards<double>& rows) = 0;
 };
 
+struct Atlas;
+
 struct ReadRequest {
   /// If set, a reader may leave out rows for whose name and alias it is false.
   std::function<bool(std::string_view)> wanted;
@@ -33,6 +35,9 @@ struct ReadRequest {
   std::string negative_remedy;
   /// If set, a reader may send all rows here; `values` then has names only.
   RowSink* sink = nullptr;
+  /// If set, a reader of a sparse format fills this instead, and returns no `values`.
+  Atlas* atlas = nullptr;
+  std::string layer;  ///< Of an AnnData file; if empty, the one with counts.
 };
 
 /// Reads a file or folder in any of the formats in docs/input.md. Collective.

@@ -12,7 +12,8 @@ Table read_table(const Context& context, const Path& path);
 /// come from CIBERSORT.
 class FractionsFile {
  public:
-  FractionsFile(const Context& context, const Path& path);
+  /// Of a folder with both, `as_mixed` takes the shares of RNA, by which the bulk is mixed.
+  FractionsFile(const Context& context, const Path& path, bool as_mixed = false);
 
   /// The names on both axes.
   Names names() const;

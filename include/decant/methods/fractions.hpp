@@ -4,7 +4,7 @@
 #include "decant/core/covariance.hpp"
 #include "decant/core/options.hpp"
 #include "decant/core/source.hpp"
-#include "decant/parallel/context.hpp"
+#include "decant/methods/evidence.hpp"
 
 /// How much of each cell type is in each sample.
 namespace decant::fractions {
@@ -12,42 +12,51 @@ namespace decant::fractions {
 struct Options {
   std::string method = "auto";
   bool cohort_weights = true;
+  std::string weights = "auto";
+  bool unknown = false;
 
   OptionTable table();
 };
 
-/// What to explain, and with what. `bulk` and `signature` have the same features in the same order.
+/// What to explain, and with what. All have the same features in the same order.
 struct Problem {
   const Source& bulk;       ///< Features by samples.
   const Matrix& signature;  ///< Features by cell types.
   Assay assay = Assay::rna;
   Index seed = 1;
   const Covariances* covariances = nullptr;  ///< For `gls`.
+  Matrix donor_variance;  ///< Like the signature, or empty: how each entry varies between donors.
+  Matrix error;           ///< Likewise: the squared standard error of each entry.
+  Vector importance;      ///< Per feature, or empty: a weight that training gave it.
+  SourcePtr depth;        ///< Like the bulk, or null: the reads behind each beta.
 };
 
-enum class Status { ok, not_converged, no_signal, too_few_features };
-const Names& status_names();
+/// What a method learnt from a cohort. Under a given model, each sample is fitted on its own.
+struct Model {
+  enum Column { gain, noise, emphasis, unknown, column_count };
+  static const Names& column_names();
 
-/// Every matrix has a row per sample, which is `missing` where the status leaves no estimate.
-struct Result {
-  Matrix fractions;
-  Matrix lower;  ///< 95% intervals.
-  Matrix upper;
-  /// The optimum without the bound at zero: a fraction that was clipped is still evidence.
-  Matrix unconstrained;
-  /// The inverse covariance of `unconstrained`, as a packed lower triangle.
-  Matrix information;
-  std::vector<Status> status;
-  Indices features_used;
-  /// The size of the residuals beside that of the sample, both under the fit's weights.
-  Vector misfit;
+  Indices features;  ///< Those that are fitted.
+  /// A row for each: how much more of it the bulk's platform sees, its variance beside that of
+  /// others at its level, its weight beyond that, and its level in the type that the reference
+  /// lacks.
+  Matrix values;
+  double background = 0;      ///< The level of a flat profile that is fitted too; 0 for none.
+  double mismatch = missing;  ///< The variance of the features' steady offsets, if it is known.
+  double dispersion = 0;      ///< For `poisson`: the variance of the log rate.
 };
 
-/// Explains each bulk sample as a mix of the signature's columns. For RNA the fractions are shares
-/// of RNA, not of cells. Collective.
+/// Collective.
+Model learn(const Context& context, const Problem& problem, const Options& options = {});
+
+/// Explains each bulk sample as a mix of the signature's columns, and with `unknown` of one more.
+/// The fractions count columns: cells if each is one cell's profile, RNA if each is the same amount
+/// of RNA. Collective.
+Result fit(const Context& context, const Problem& problem, const Options& options,
+           const Model& model);
 Result fit(const Context& context, const Problem& problem, const Options& options = {});
 
-/// Pairs of types whose profiles are too alike to tell apart.
-std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature);
+/// The `scatter` above which a sample fits far worse than its cohort.
+double scatter_limit(const Result& result);
 
 }  // namespace decant::fractions

@@ -13,11 +13,6 @@ struct Estimates {
   Matrix upper;
 };
 
-/// The estimates for sums of types: `group_of` gives each type's column, or -1 to leave it out.
-/// Rows are rescaled to total one. With each sample's packed `information`, it has 95% bounds.
-Estimates regroup(const Matrix& fractions, const Matrix& information, const Indices& group_of,
-                  Index groups);
-
 inline const Names fraction_measures{"rmse", "mae", "correlation", "coverage"};
 
 /// One row of `fraction_measures` for the whole table, then one per type, then one per sample.

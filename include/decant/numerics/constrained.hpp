@@ -11,6 +11,9 @@ Vector nonnegative_least_squares(const Matrix& gram, std::span<const double> cro
 /// The best `x` with no negative entry and a total of one.
 Vector simplex_least_squares(const Matrix& gram, std::span<const double> cross);
 
+/// The point with no negative entry and a total of one that is nearest to `point`.
+Vector nearest_on_simplex(std::span<const double> point);
+
 /// The best `x` with a total of one, whatever its signs.
 Vector unit_total_least_squares(const Matrix& gram, std::span<const double> cross);
 

@@ -28,6 +28,8 @@ struct Spectrum {
 Spectrum symmetric_spectrum(const Matrix& a);
 
 Vector times(const Matrix& a, std::span<const double> x);
+/// `outer * inner * outer'`.
+Matrix sandwich(const Matrix& outer, const Matrix& inner);
 
 /// Rotates `loadings` (factors by variables) so that each factor has few large entries, and returns
 /// the rotation that was applied on the left (Kaiser's varimax, 1958).

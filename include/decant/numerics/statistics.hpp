@@ -17,6 +17,9 @@ double truncated_normal_mean(double centre, double deviation, double lowest, dou
 double standard_deviation(std::span<const double> values);
 /// Pearson's r; 0 if either side is constant.
 double correlation(std::span<const double> left, std::span<const double> right);
+/// The median of the absolute values, without `zeros` of them that are zero. A `guess` within a few
+/// per cent makes it several times faster.
+double median_size(std::span<const double> values, size_t zeros, double guess);
 /// The standard deviation of normal data with the same median absolute deviation.
 double robust_deviation(Vector values);
 

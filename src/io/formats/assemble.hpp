@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decant/core/sparse.hpp"
 #include "io/formats/format.hpp"
 
 namespace decant::io {
@@ -8,37 +9,18 @@ namespace decant::io {
 struct Axes {
   Names features;
   Names aliases;  ///< Per feature, or empty.
-  Names samples;
+  std::function<Names()> samples;
   /// Per feature, or empty. Where some are "Gene Expression", the others are left out.
   Names kinds;
 };
 
-/// Receives the values of a stretch of the axis by which a file is ordered; the others are zero.
-class Slab {
- public:
-  Slab(const Probe& probe, const Axes& axes, const Indices& places, Index kept, bool by_sample,
-       Range stretch);
+/// Builds the wanted rows of a matrix, stretch by stretch on all ranks and threads; or, if the
+/// request is for an atlas, fills that and returns no values. Values for one cell add up. A cell
+/// outside the matrix or a bad value is an InputError. Collective.
+MatrixFile assemble(const Probe& probe, const Axes& axes, SparseSource source);
 
-  /// Values for one cell add up. Throws InputError for a cell outside the matrix or a bad value.
-  void add(Index major, Index minor, double value);
-  Matrix take() && { return std::move(values_); }
-
- private:
-  const Probe& probe_;
-  const Axes& axes_;
-  const Indices& places_;
-  bool by_sample_;
-  Range stretch_;
-  Index first_place_ = 0;
-  Matrix values_;
-};
-
-/// Builds the wanted rows of a matrix, stretch by stretch on all ranks and threads. Collective.
-MatrixFile assemble(const Probe& probe, const Axes& axes, bool by_sample,
-                    const std::function<void(Range, Slab&)>& fill);
-
-/// The same from the HDF5 `group` of `data`, `indices` and `indptr`, as SciPy lays them out.
-MatrixFile assemble_compressed(const Probe& probe, const Axes& axes, bool by_sample,
-                               const std::string& group);
+/// The HDF5 `group` of `data`, `indices` and `indptr`, as SciPy lays them out.
+SparseSource compressed_source(const Probe& probe, const std::string& group, Index features,
+                               Index samples, bool by_sample);
 
 }  // namespace decant::io

@@ -75,12 +75,18 @@ Indices parse_sizes(std::string line) {
   return sizes;
 }
 
+void refuse_value(const Path& path, double value, std::string_view feature, std::string_view sample,
+                  const std::string& remedy) {
+  throw InputError(
+      "{}: {} in {}: {} is {}", path.string(), feature, sample, value,
+      value < 0 && std::isfinite(value) ? "negative. " + remedy : "not finite. Correct it.");
+}
+
 void check_value(const Probe& probe, double value, std::string_view feature,
                  std::string_view sample) {
   const std::string& remedy = probe.request.negative_remedy;
-  if (!std::isinf(value) && (!(value < 0) || remedy.empty())) return;
-  throw InputError("{}: {} in {}: {} is {}", probe.path.string(), feature, sample, value,
-                   std::isinf(value) ? "not finite. Correct it." : "negative. " + remedy);
+  if (std::isinf(value) || (value < 0 && !remedy.empty()))
+    refuse_value(probe.path, value, feature, sample, remedy);
 }
 
 std::string sample_name_of(std::string_view file) {

@@ -39,6 +39,10 @@ void check_shape(const Probe& probe, const Indices& shape, const Indices& names)
 /// The counts on a line of sizes; empty if it holds anything else.
 Indices parse_sizes(std::string line);
 
+/// For a value that is not finite, or is negative and has this `remedy`.
+[[noreturn]] void refuse_value(const Path& path, double value, std::string_view feature,
+                               std::string_view sample, const std::string& remedy);
+
 /// Throws InputError if the request forbids this value.
 void check_value(const Probe& probe, double value, std::string_view feature,
                  std::string_view sample);

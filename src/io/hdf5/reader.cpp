@@ -1,5 +1,6 @@
 #include "io/hdf5/reader.hpp"
 
+#include <array>
 #include <cstring>
 #include <functional>
 
@@ -13,8 +14,8 @@ using ReadInto = std::function<herr_t(hid_t type, void* values)>;
 
 Index count_points(hid_t space) {
   const Index count = H5Sget_simple_extent_npoints(space);
-  if (count < 0 || count > limits::rows + 1) {
-    throw std::length_error(fmt::format("it is longer than the limit of {}", limits::rows));
+  if (count < 0 || count > limits::atlas_cells + 1) {
+    throw std::length_error(fmt::format("it is longer than the limit of {}", limits::atlas_cells));
   }
   return count;
 }
@@ -29,7 +30,24 @@ Names read_strings(hid_t type, hid_t space, const ReadInto& read) {
   Names strings;
   const Index count = count_points(space);
   if (count == 0) return strings;
-  if (H5Tget_class(type) != H5T_STRING) {
+  if (H5Tget_class(type) == H5T_FLOAT) {
+    Vector values(count);
+    check(read(H5T_NATIVE_DOUBLE, values.data()));
+    const bool is_single = H5Tget_size(type) == sizeof(float);
+    for (const double value : values)
+      strings.push_back(is_single ? fmt::format("{}", static_cast<float>(value))
+                                  : fmt::format("{}", value));
+  } else if (H5Tget_class(type) == H5T_ENUM) {
+    const size_t width = H5Tget_size(type);
+    std::vector<char> bytes(count * width);
+    check(read(type, bytes.data()));
+    std::array<char, 256> member{};
+    for (Index k = 0; k < count; ++k) {
+      if (k == 0 || std::memcmp(&bytes[k * width], &bytes[(k - 1) * width], width) != 0)
+        check(H5Tenum_nameof(type, &bytes[k * width], member.data(), member.size()));
+      strings.emplace_back(member.data());
+    }
+  } else if (H5Tget_class(type) != H5T_STRING) {
     for (const Index value : read_integers(space, read)) strings.push_back(std::to_string(value));
   } else if (H5Tis_variable_str(type) > 0) {
     std::vector<char*> pointers(count);
@@ -59,20 +77,9 @@ bool is_hdf5(const Path& path) {
   return start == "\x89HDF";
 }
 
-template <class Work>
-auto Hdf5Reader::guarded(const std::string& name, const Work& work) const {
-  const auto lock = lock_hdf5();
-  const auto refusal = [&](const std::exception& error) {
-    return InputError("{}: cannot read {} ({}). Copy the file again, or write it anew.",
-                      path_.string(), name, error.what());
-  };
-  try {
-    return work();
-  } catch (const Hdf5Error& error) {
-    throw refusal(error);
-  } catch (const std::length_error& error) {
-    throw refusal(error);
-  }
+void Hdf5Reader::refuse(const std::string& name, const std::exception& error) const {
+  throw InputError("{}: cannot read {} ({}). Copy the file again, or write it anew.",
+                   path_.string(), name, error.what());
 }
 
 Hdf5Reader::Hdf5Reader(Path path) : path_(std::move(path)) {
@@ -128,6 +135,23 @@ Indices Hdf5Reader::shape(const std::string& name, size_t dimensions) const {
   });
 }
 
+Index Hdf5Reader::length(const std::string& name) const {
+  return guarded(name, [&] { return count_points(Handle(H5Dget_space(dataset(name)))); });
+}
+
+Names Hdf5Reader::fields(const std::string& name) const {
+  return guarded(name, [&] {
+    const Handle record(H5Dget_type(dataset(name)));
+    Names names;
+    for (int k = 0; k < H5Tget_nmembers(record); ++k) {
+      const std::unique_ptr<char, herr_t (*)(void*)> own(H5Tget_member_name(record, k),
+                                                         H5free_memory);
+      names.emplace_back(own ? own.get() : "");
+    }
+    return names;
+  });
+}
+
 Names Hdf5Reader::strings(const std::string& name) const {
   return guarded(name, [&] {
     const hid_t data = dataset(name);
@@ -177,8 +201,7 @@ Indices Hdf5Reader::integers(const std::string& name, Range range) const {
 }
 
 Indices Hdf5Reader::integers(const std::string& name) const {
-  return integers(
-      name, {0, guarded(name, [&] { return count_points(Handle(H5Dget_space(dataset(name)))); })});
+  return integers(name, {0, length(name)});
 }
 
 Matrix Hdf5Reader::matrix(const std::string& name, Range rows, Range columns) const {

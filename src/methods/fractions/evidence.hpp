@@ -4,9 +4,7 @@
 
 namespace decant::fractions {
 
-/// One row per sample of a fitted batch, in a form that ranks can pass around.
-Matrix summarise(const Batch& batch, const Design& design, Total total);
-Index summary_width(Index types);
-Result result_from(const Matrix& summaries, Index types);
+/// The evidence of a fitted batch about the first `types` predictors.
+std::vector<Estimate> summarise(const Batch& batch, const Estimator& estimator, Index types);
 
 }  // namespace decant::fractions

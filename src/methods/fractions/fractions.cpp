@@ -5,82 +5,17 @@
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
 #include "decant/numerics/statistics.hpp"
+#include "methods/fractions/drawn_samples.hpp"
+#include "methods/fractions/estimators.hpp"
 #include "methods/fractions/evidence.hpp"
 #include "methods/fractions/gls.hpp"
-#include "methods/fractions/markers.hpp"
-#include "methods/fractions/noise_weights.hpp"
 
 namespace decant::fractions {
 namespace {
 
 constexpr Index most_types = 200;
 
-/// A method, ready to fit any batch.
-struct Estimator {
-  Total total;
-  std::function<void(Batch&)> fit;
-};
-
-Estimator prepare(const Context& context, const Problem& problem, const Options& options,
-                  const Design& design) {
-  const Total by_assay = problem.assay == Assay::rna ? Total::free : Total::one;
-  if (options.method == "gls") {
-    if (problem.covariances == nullptr) throw InputError("gls needs a reference with covariances.");
-    return {by_assay, [gls = GeneralisedFit(design, *problem.covariances, by_assay)](Batch& batch) {
-              gls.fit(batch);
-            }};
-  }
-  if (options.method != "auto") {
-    const Total total = options.method == "simplex" ? Total::one : Total::free;
-    return {total, [&design, total](Batch& batch) { fit_unweighted(batch, design, total); }};
-  }
-  Vector factors = options.cohort_weights ? learn_noise_factors(context, problem, design)
-                                          : Vector(problem.bulk.feature_count(), 1.0);
-  return {by_assay, [&design, assay = problem.assay, factors = std::move(factors)](Batch& batch) {
-            fit_noise_weighted(batch, design, assay, factors);
-          }};
-}
-
-Result fit_samples(const Context& context, const Problem& problem, const Options& options) {
-  const Index features = problem.signature.rows();
-  const Index types = problem.signature.columns();
-  const Design design(problem.signature.transposed());
-  const Estimator estimator = prepare(context, problem, options, design);
-
-  // Samples are read many at a time, and fitted few enough at a time to stay in cache.
-  const Blocks blocks{problem.bulk.sample_count(), features <= 1 << 14 ? 128 : 16};
-  const auto fit_block = [&](Index block) {
-    const Matrix samples = problem.bulk.read_samples(blocks[block]).transposed();
-    const Blocks batches{samples.rows(), 16};
-    Matrix summaries;
-    for (Index k = 0; k < batches.count(); ++k) {
-      Batch batch(samples.part(batches[k], {0, features}), types);
-      estimator.fit(batch);
-      summaries.append_rows(summarise(batch, design, estimator.total));
-    }
-    return summaries;
-  };
-  return result_from(
-      context.gather_rows(blocks.count(), summary_width(types), fit_block, "fitting samples"),
-      types);
-}
-
-}  // namespace
-
-OptionTable Options::table() {
-  return {{"method", &method, "How to fit each sample; see docs/fractions.md.",
-           one_of({"auto", "nnls", "simplex", "gls"})},
-          {"cohort-weights", &cohort_weights,
-           "With auto, learn from the cohort which features to trust. With "
-           "false, a sample's result does not depend on the other samples."}};
-}
-
-const Names& status_names() {
-  static const Names names{"ok", "not_converged", "no_signal", "too_few_features"};
-  return names;
-}
-
-Result fit(const Context& context, const Problem& problem, const Options& options) {
+void check(const Problem& problem, const Options& options) {
   check_options(options);
   const Index features = problem.signature.rows();
   const Index types = problem.signature.columns();
@@ -96,32 +31,126 @@ Result fit(const Context& context, const Problem& problem, const Options& option
         "bulk and reference share {}, too few for {}. Check the names, or give a --gene-map.",
         count_of(features, "feature"), count_of(types, "type"));
   }
-  if (options.method != "auto") return fit_samples(context, problem, options);
-  const Indices used = choose_features(context, problem, options.cohort_weights);
-
-  return fit_samples(context,
-                     {*pick_features(borrowed(problem.bulk), used),
-                      problem.signature.pick_rows(used), problem.assay, problem.seed},
-                     options);
+  if (options.unknown && types < 2)
+    throw InputError("--unknown needs two known types, to tell what a cell is like. Add one.");
+  if (options.method == "poisson" && problem.assay != Assay::rna)
+    throw InputError("poisson is for counts of RNA. For methylation, use auto with --depth.");
+  if (options.method == "gls" && problem.covariances == nullptr)
+    throw InputError("gls needs a reference with covariances.");
+  if (options.method == "wls" && options.weights == "donors" &&
+      problem.donor_variance.rows() == 0) {
+    throw InputError(
+        "--weights donors needs the variance between donors. Give a folder from 'reference' with "
+        "several donors, or one with variance.tsv.");
+  }
 }
 
-std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {
-  // Each feature counts alike, as it does under the fit's weights.
-  Matrix relative = signature;
-  for (Index g = 0; g < relative.rows(); ++g) {
-    const double level = sum(relative.row(g));
-    if (level > 0) scale(relative.row(g), 1 / level);
+Estimator prepare(const Problem& problem, const Options& options, const Model& model) {
+  if (options.method == "auto") return auto_estimator(problem, model);
+  if (options.method == "poisson") return poisson_estimator(problem, model);
+  if (options.method == "robust") return huber_estimator(problem);
+  if (options.method == "svr") return svr_estimator(problem);
+  if (options.method == "wls") {
+    return options.weights == "damped" || problem.donor_variance.rows() == 0
+               ? dwls_estimator(problem)
+               : music_estimator(problem);
   }
-  const Matrix profiles = relative.transposed();
-  std::vector<std::pair<Index, Index>> pairs;
-  for (Index j = 0; j < profiles.rows(); ++j) {
-    for (Index k = j + 1; k < profiles.rows(); ++k) {
-      const auto a = profiles.row(j);
-      const auto b = profiles.row(k);
-      if (dot(a, b) > 0.9995 * std::sqrt(dot(a, a) * dot(b, b))) pairs.emplace_back(j, k);
+  if (options.method == "gls") {
+    const Total total = problem.assay == Assay::rna ? Total::free : Total::one;
+    const auto design = std::make_shared<Design>(design_of(problem.signature));
+    return {*design, total,
+            [design, gls = GeneralisedFit(*design, *problem.covariances, total)](
+                Batch& batch, const Design&) { gls.fit(batch); }};
+  }
+  const Total total = options.method == "simplex" ? Total::one : Total::free;
+
+  return {design_of(problem.signature), total,
+          [total, importance = problem.importance](Batch& batch, const Design& design) {
+            fit_fixed_weights(batch, design, total, importance);
+          }};
+}
+
+}  // namespace
+
+OptionTable Options::table() {
+  return {{"method", &method, "How to fit each sample; see docs/fractions.md.",
+           one_of({"auto", "nnls", "simplex", "wls", "robust", "svr", "poisson", "gls"})},
+          {"weights", &weights,
+           "For wls: MuSiC's, from the variance between donors, or DWLS's damped ones. With auto, "
+           "MuSiC's if the reference has that variance.",
+           one_of({"auto", "donors", "damped"})},
+          {"cohort-weights", &cohort_weights,
+           "Learn platform effects and noise from the cohort. With false, a sample's result does "
+           "not depend on the other samples."},
+          {"unknown", &unknown, "Add a type for what the reference lacks."}};
+}
+
+const Names& Model::column_names() {
+  static const Names names{"gain", "noise", "emphasis", "unknown"};
+  return names;
+}
+
+Model plain_model(Indices features) {
+  Matrix values(std::ssize(features), Model::column_count, 1.0);
+  for (Index g = 0; g < values.rows(); ++g) values(g, Model::unknown) = missing;
+  return {std::move(features), std::move(values)};
+}
+
+Design design_under(const Matrix& signature, const Model& model) {
+  Matrix predictors = signature.transposed();
+  if (model.background != 0) predictors.append_row(Vector(signature.rows(), model.background));
+  multiply_rows(predictors, model.values.column(Model::gain));
+  return Design(std::move(predictors));
+}
+
+Model learn(const Context& context, const Problem& given, const Options& options) {
+  check(given, options);
+  const Indices all = all_indices(given.signature.rows());
+  const Vector unknown =
+      options.unknown ? learn_unknown(context, given, options.cohort_weights) : Vector();
+  const Subproblem problem(given, all, unknown);
+  Model model = options.method == "auto" ? learn_auto(context, *problem, options)
+                : options.method == "poisson"
+                    ? learn_poisson(context, *problem, options.cohort_weights)
+                    : plain_model(all);
+  for (Index g = 0; g < model.values.rows() && options.unknown; ++g)
+    model.values(g, Model::unknown) = unknown[model.features[g]];
+  return model;
+}
+
+Result fit(const Context& context, const Problem& given, const Options& options,
+           const Model& model) {
+  check(given, options);
+  const Subproblem problem(given, model.features,
+                           options.unknown ? model.values.column(Model::unknown) : Vector());
+  const Index types = problem->signature.columns();
+  const Estimator estimator = prepare(*problem, options, model);
+  const auto fit_block = [&](Range samples) {
+    std::vector<Estimate> estimates;
+    for (Batch& read : read_batches(*problem, samples)) {
+      Batch batch = std::move(read);
+      estimator.fit(batch, estimator.design);
+      std::ranges::move(summarise(batch, estimator, types), std::back_inserter(estimates));
     }
+    return estimates;
+  };
+  const bool is_quick = model.features.size() <= 1 << 14 && given.bulk.sample_count() > 512;
+  return collect(context, {given.bulk.sample_count(), is_quick ? 128 : 16}, types, fit_block,
+                 "fitting samples");
+}
+
+Result fit(const Context& context, const Problem& problem, const Options& options) {
+  return fit(context, problem, options, learn(context, problem, options));
+}
+
+double scatter_limit(const Result& result) {
+  Vector logs;
+  for (const double scatter : result.scatter) {
+    if (scatter > 0) logs.push_back(std::log(scatter));
   }
-  return pairs;
+  if (logs.size() < 5) return missing;
+  const double far = std::max(std::log(1.5), 4 * robust_deviation(logs));
+  return std::max(1e-3, std::exp(quantile(logs, 0.5) + far));
 }
 
 }  // namespace decant::fractions

@@ -11,11 +11,6 @@
 namespace decant::fractions {
 namespace {
 
-void multiply_rows(Matrix& rows, std::span<const double> factors) {
-  for (Index j = 0; j < rows.rows(); ++j)
-    std::ranges::transform(rows.row(j), factors, rows.row(j).begin(), std::multiplies{});
-}
-
 [[noreturn]] void refuse_covariance() {
   throw InputError(
       "the reference's covariances are singular or not positive definite. Pass them through "
@@ -110,9 +105,7 @@ void GeneralisedFit::fit(Batch& batch) const {
   const Index features = batch.values.columns();
   batch.weights = batch.measured;
   batch.grams = batch.spreads = Matrix(batch.size(), packed_size(types));
-  batch.crosses = Matrix(batch.size(), types);
-  Matrix identity(types, types);
-  for (Index j = 0; j < types; ++j) identity(j, j) = 1;
+  batch.crosses = batch.coefficients = Matrix(batch.size(), types);
   Solved partial;
   for (Index i = 0, solved_for = -1; i < batch.size(); ++i) {
     if (!batch.is_usable(i)) continue;
@@ -129,7 +122,7 @@ void GeneralisedFit::fit(Batch& batch) const {
     const double size = total_ == Total::one ? 1 : sum(estimate);
     if (!(size > 0)) continue;
     scale(estimate, 1 / size);
-    const Vector fractions = simplex_least_squares(identity, estimate);
+    const Vector fractions = nearest_on_simplex(estimate);
     add_scaled(batch.coefficients.row(i), fractions, size);
 
     // The errors follow from the sample's own mix, scaled to the residuals that it leaves.

@@ -1,82 +1,94 @@
-#include "methods/fractions/markers.hpp"
+#include "decant/methods/markers.hpp"
 
 #include <cmath>
 #include <set>
 
-#include "decant/core/log.hpp"
-#include "decant/numerics/dense.hpp"
-#include "methods/fractions/drawn_samples.hpp"
-#include "methods/fractions/noise_weights.hpp"
-
-namespace decant::fractions {
+namespace decant::markers {
 namespace {
 
-constexpr Index markers_per_type = 100;
-/// Chi-square per degree of freedom. Co-expression alone can raise it to about 3.
-constexpr double most_disagreement = 6;
-
-Indices find_markers(const Matrix& signature, Assay assay) {
-  const double background =
-      quantile(signature.values(), 0.5) / 10 + mean(signature.values()) / 1000;
-  std::set<Index> markers;
-  for (Index j = 0; j < signature.columns(); ++j) {
-    Vector gaps(signature.rows(), std::numeric_limits<double>::max());
-    for (Index g = 0; g < signature.rows(); ++g) {
-      for (Index k = 0; k < signature.columns(); ++k) {
-        const double own = signature(g, j);
-        const double other = signature(g, k);
-        const double gap =
-            assay == Assay::rna ? (own + background) / (other + background) : std::abs(own - other);
-        if (k != j) gaps[g] = std::min(gaps[g], gap);
-      }
-    }
-    const Indices order = descending_order(gaps);
-    markers.insert(order.begin(), order.begin() + markers_per_type);
+/// Added to every level, so that a ratio of two small and noisy ones does not count as large.
+double floor_of(const Matrix& signature) {
+  Vector levels;
+  for (Index g = 0; g < signature.rows(); ++g) {
+    if (const double level = mean(signature.row(g)); level > 0) levels.push_back(level);
   }
-  return {markers.begin(), markers.end()};
-}
-
-Batch fitted(Matrix samples, const Design& design, Assay assay) {
-  Batch batch(std::move(samples), design.size());
-  fit_noise_weighted(batch, design, assay, Vector(batch.values.columns(), 1.0));
-  return batch;
-}
-
-/// The median over some samples of the distance between the two fits, in the markers' errors.
-double disagreement(const Context& context, const Problem& problem, const Indices& markers) {
-  const std::vector<Matrix> held = draw_samples(context, problem, 32);
-  const Design all(problem.signature.transposed());
-  const Design few(problem.signature.pick_rows(markers).transposed());
-  const auto distances = [&](Index block) {
-    const Batch wide = fitted(held[block], all, problem.assay);
-    const Batch narrow = fitted(held[block].pick_columns(markers), few, problem.assay);
-    Vector found;
-    for (Index i = 0; i < wide.size(); ++i) {
-      const double ratio = sum(narrow.coefficients.row(i)) / sum(wide.coefficients.row(i));
-      if (!narrow.is_usable(i) || !std::isfinite(ratio)) continue;
-      Vector gap;
-      for (Index j = 0; j < all.size(); ++j)
-        gap.push_back(narrow.coefficients(i, j) - ratio * wide.coefficients(i, j));
-      found.push_back(dot(gap, times(unpack(narrow.grams.row(i)), gap)) /
-                      static_cast<double>(all.size()));
-    }
-    return found;
-  };
-  return quantile(context.gather(context.map(std::ssize(held), distances)), 0.5);
+  return levels.empty() ? 1 : 0.3 * quantile(std::move(levels), 0.5);
 }
 
 }  // namespace
 
-Indices choose_features(const Context& context, const Problem& problem, bool use_cohort) {
-  const Index features = problem.signature.rows();
-  const Index types = problem.signature.columns();
-  if (types < 2 || features <= 2 * markers_per_type * types) return all_indices(features);
-  Indices markers = find_markers(problem.signature, problem.assay);
-  if (use_cohort && !(disagreement(context, problem, markers) > most_disagreement))
-    return all_indices(features);
-  log::notice("fitting the {} most type-specific features{}", markers.size(),
-              use_cohort ? ", since the others disagree with them" : "");
-  return markers;
+Matrix scores(const Matrix& signature, Assay assay) {
+  const Index types = signature.columns();
+  Matrix found(signature.rows(), types);
+  if (types < 2) return found;
+  const double floor = assay == Assay::rna ? floor_of(signature) : 0;
+  for (Index g = 0; g < signature.rows(); ++g) {
+    const auto row = signature.row(g);
+    for (Index j = 0; j < types; ++j) {
+      double highest = 0;
+      double total = 0;
+      double gap = std::numeric_limits<double>::max();
+      for (Index k = 0; k < types; ++k) {
+        if (k == j) continue;
+        highest = std::max(highest, row[k]);
+        total += row[k];
+        gap = std::min(gap, std::abs(row[j] - row[k]));
+      }
+      // Against the highest other type alone, a family of like types would have no markers.
+      const double others = std::sqrt(highest * total / static_cast<double>(types - 1));
+      found(g, j) = assay == Assay::rna ? std::log2((row[j] + floor) / (others + floor)) : gap;
+    }
+  }
+  return found;
 }
 
-}  // namespace decant::fractions
+std::vector<Indices> best(const Matrix& scores, Index count) {
+  std::vector<Indices> lists;
+  for (Index j = 0; j < scores.columns(); ++j) {
+    lists.push_back(descending_order(scores.column(j)));
+    lists.back().resize(std::min(count, scores.rows()));
+  }
+  return lists;
+}
+
+Indices united(const std::vector<Indices>& lists) {
+  std::set<Index> all;
+  for (const Indices& list : lists) all.insert(list.begin(), list.end());
+  return {all.begin(), all.end()};
+}
+
+Vector specificity(const Matrix& signature) {
+  const auto types = static_cast<double>(signature.columns());
+  Vector found(signature.rows(), 1.0);
+  const double floor = floor_of(signature);
+  for (Index g = 0; g < signature.rows() && types > 1; ++g) {
+    const double total = sum(signature.row(g)) + types * floor;
+    for (const double level : signature.row(g)) {
+      const double share = std::max(level + floor, floor) / total;
+      found[g] += share * std::log(share) / std::log(types);
+    }
+    found[g] = std::max(found[g], 0.0);
+  }
+  return found;
+}
+
+std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {
+  // Each feature counts alike, as it does under the fit's weights.
+  Matrix relative = signature;
+  for (Index g = 0; g < relative.rows(); ++g) {
+    const double level = sum(relative.row(g));
+    if (level > 0) scale(relative.row(g), 1 / level);
+  }
+  const Matrix profiles = relative.transposed();
+  std::vector<std::pair<Index, Index>> pairs;
+  for (Index j = 0; j < profiles.rows(); ++j) {
+    for (Index k = j + 1; k < profiles.rows(); ++k) {
+      const auto a = profiles.row(j);
+      const auto b = profiles.row(k);
+      if (dot(a, b) > 0.9995 * std::sqrt(dot(a, a) * dot(b, b))) pairs.emplace_back(j, k);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace decant::markers

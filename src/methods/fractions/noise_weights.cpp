@@ -1,36 +1,59 @@
 #include "methods/fractions/noise_weights.hpp"
 
-#include <array>
 #include <cmath>
+#include <utility>
 
+#include "decant/core/vector_math.hpp"
 #include "decant/core/vectorised.hpp"
+#include "decant/linalg/products.hpp"
 #include "decant/numerics/constrained.hpp"
 #include "decant/numerics/dense.hpp"
-#include "methods/fractions/drawn_samples.hpp"
 
 namespace decant::fractions {
 namespace {
 
-constexpr double tail_degrees = 4;  // of the Student t
 constexpr int most_rounds = 100;
-constexpr double settled = 0.01;  // squared length of a step, in standard errors
-
-/// Variance as background, counting noise and biological variation: a + b u + c u^2. For RNA the
-/// level u is the fitted value m; for betas it is m (1 - m).
-struct NoiseCurve {
-  std::array<double, 3> terms;
-  double bend;  ///< u = m (1 - bend m)
-
-  double level(double fitted) const { return std::max(0.0, fitted * (1 - bend * fitted)); }
-  double variance(double u) const { return terms[0] + u * (terms[1] + u * terms[2]); }
-};
+constexpr double settled = 0.01;      // squared length of a step, in standard errors
+constexpr double total_error = 0.01;  // by how much the range of betas differs between samples
 
 struct Sample {
-  std::span<const double> values;
+  std::span<const double> residuals;
   std::span<const double> measured;
   std::span<const double> fitted;
-  std::span<const double> precisions;  ///< One over each feature's factor.
+  std::span<const double> noise;
+  std::span<const double> known;  ///< Variance from the reference's error.
+  std::span<const double> steps;  ///< What one read adds to a beta; zero if that is not known.
 };
+
+DECANT_VECTORISED void log_residuals(std::span<const double> values, std::span<const double> fitted,
+                                     double offset, std::span<double> found) {
+  for (size_t g = 0; g < values.size(); ++g) {
+    const double level = (fitted[g] > 0 ? fitted[g] : 0) + offset;
+    found[g] = level * loop_log(((values[g] > 0 ? values[g] : 0) + offset) / level);
+  }
+}
+
+/// One value under a curve.
+struct Judged {
+  double level;
+  double given;    ///< The part of its variance that the curve does not give.
+  double inverse;  ///< Of its variance.
+  double share;    ///< Its Student-t weight, at most one.
+  double scale;    ///< What makes those weights average one.
+};
+
+[[gnu::always_inline]] inline Judged judge(const Sample& sample, size_t g, const NoiseCurve& curve,
+                                           double tail_weight) {
+  const double u = curve.level(sample.fitted[g]);
+  const double given = sample.known[g] + (u + 0.01) * sample.steps[g];
+  const double variance = sample.noise[g] * curve.variance(u) + given;
+  const double inverse = 1 / variance;
+  const double step = sample.steps[g] + curve.step;
+  const double uncounted = std::max(0.0, 1 - step * u * inverse);
+  const double excess = surprise(sample.residuals[g], variance, step, uncounted);
+  return {u, given, inverse, sample.measured[g] / (1 + tail_weight * excess),
+          1 + tail_weight * uncounted};
+}
 
 /// One scoring step for the curve's terms, under the t law.
 DECANT_VECTORISED std::array<double, 3> refit_terms(const Sample& sample, const NoiseCurve curve,
@@ -44,13 +67,12 @@ DECANT_VECTORISED std::array<double, 3> refit_terms(const Sample& sample, const 
   double s1 = 0;
   double s2 = 0;
 #pragma omp simd reduction(+ : w0, w1, w2, w3, w4, s0, s1, s2)
-  for (size_t g = 0; g < sample.values.size(); ++g) {
-    const double u = curve.level(sample.fitted[g]);
-    const double inverse = sample.measured[g] / curve.variance(u);
-    const double residual = sample.values[g] - sample.fitted[g];
-    const double z2 = residual * residual * sample.precisions[g] * inverse;
-    const double response = inverse * z2 * (1 + tail_weight) / (1 + tail_weight * z2);
-    const double w = inverse * inverse;
+  for (size_t g = 0; g < sample.fitted.size(); ++g) {
+    const auto [u, given, inverse, share, scale] = judge(sample, g, curve, tail_weight);
+    const double slope = sample.measured[g] * sample.noise[g] * inverse;
+    const double square = sample.residuals[g] * sample.residuals[g] * share * scale;
+    const double response = slope * inverse * (square - given);
+    const double w = slope * slope;
     w0 += w;
     w1 += w * u;
     w2 += w * u * u;
@@ -67,162 +89,177 @@ DECANT_VECTORISED std::array<double, 3> refit_terms(const Sample& sample, const 
 
 /// Returns the fit's sensitivity.
 DECANT_VECTORISED double set_weights(const Sample& sample, const NoiseCurve curve,
-                                     double tail_weight, std::span<double> weights) {
+                                     double tail_weight, std::span<const double> emphasis,
+                                     std::span<double> weights) {
   double kept = 0;
   double slope = 0;
+
 #pragma omp simd reduction(+ : kept, slope)
   for (size_t g = 0; g < weights.size(); ++g) {
-    const double inverse = sample.precisions[g] / curve.variance(curve.level(sample.fitted[g]));
-    const double residual = sample.values[g] - sample.fitted[g];
-    const double share = sample.measured[g] / (1 + tail_weight * residual * residual * inverse);
-    weights[g] = inverse * share * (1 + tail_weight);
+    const auto [u, given, inverse, share, scale] = judge(sample, g, curve, tail_weight);
+    weights[g] = emphasis[g] * inverse * share * scale;
     kept += share;
     slope += share * (2 * share - 1);
   }
   return slope / kept;
 }
 
-double median_level(const Sample& sample, const NoiseCurve& curve) {
-  const size_t stride = sample.fitted.size() / 256 + 1;
+double median_level(std::span<const double> fitted, const NoiseCurve& curve) {
   Vector levels;
-  for (size_t g = 0; g < sample.fitted.size(); g += stride) {
-    if (const double u = curve.level(sample.fitted[g]); u > 0) levels.push_back(u);
+  for (const double value : fitted) {
+    if (const double u = curve.level(value); u > 0) levels.push_back(u);
   }
   return levels.empty() ? 1 : quantile(std::move(levels), 0.5);
 }
 
+/// Where some genes have no read, the least value that others have bounds the size of one read.
+double read_size(std::span<const double> values, std::span<const double> measured) {
+  double least = std::numeric_limits<double>::infinity();
+  bool has_zero = false;
+  for (size_t g = 0; g < values.size(); ++g) {
+    least = values[g] > 0 ? std::min(least, values[g]) : least;
+    has_zero = has_zero || (values[g] == 0 && measured[g] > 0);
+  }
+  return has_zero && std::isfinite(least) ? least : 0;
+}
+
 class NoiseWeightedFit {
  public:
-  NoiseWeightedFit(Batch& batch, const Design& design, Assay assay, const Vector& factors)
+  NoiseWeightedFit(Batch& batch, const Design& design, Index types, const Weighting& weighting)
       : batch_(batch),
         design_(design),
-        total_(assay == Assay::rna ? Total::free : Total::one),
-        curves_(batch.size(), {{}, assay == Assay::rna ? 0.0 : 1.0}),
-        typical_(batch.size()),
-        active_(indices_where(batch.size(), [&](Index i) { return batch.is_usable(i); })) {
-    for (const double factor : factors) precisions_.push_back(1 / factor);
+        types_(types),
+        weighting_(weighting),
+        observed_(batch.values),
+        curves_(batch.size(), {.bend = weighting.assay == Assay::rna ? 0.0 : 1.0}),
+        reads_(batch.size()),
+        zeros_(observed_.columns()),
+        steps_(observed_.columns()),
+        active_(batch.usable()) {
     batch.weights = batch.measured;
+    batch.grams = Matrix();
   }
 
-  void run() {
+  std::vector<NoiseCurve> run() {
     start_from_even_mix();
+    Vector precisions(batch_.size());
     for (int round = 0; round < most_rounds && !active_.empty(); ++round) {
-      const Matrix fitted = design_.fitted(batch_.coefficients);
-      for (const Index i : active_) {
-        reweigh(i, {batch_.values.row(i), batch_.measured.row(i), fitted.row(i), precisions_},
-                round);
-      }
-      batch_.weigh(design_);
-      std::erase_if(active_, [&](Index i) { return step(i, round) < settled && round > 1; });
+      const Matrix coefficients = batch_.coefficients.pick_rows(active_);
+      const Matrix fitted = design_.fitted(coefficients);
+      const Matrix known =
+          weighting_.error.rows() > 0
+              ? product(entrywise_product(coefficients, coefficients), weighting_.error)
+              : Matrix();
+      for (Index k = 0; k < std::ssize(active_); ++k)
+        reweigh(active_[k], fitted.row(k), known.rows() > 0 ? known.row(k) : zeros_, round);
+      batch_.weigh(design_, active_);
+      std::erase_if(active_, [&](Index i) {
+        // Weights that still grow show that the curve is shedding outliers.
+        const double before = std::exchange(precisions[i], batch_.grams(i, 0));
+        return step(i, round) < settled && round > 1 && !(precisions[i] > 1.05 * before);
+      });
     }
     for (const Index i : active_) batch_.status[i] = Status::not_converged;
-    if (batch_.grams.rows() == 0) batch_.weigh(design_);
+    batch_.weigh(design_);
+    for (const Index i : batch_.usable()) hold_total(i);
+    return std::move(curves_);
   }
 
  private:
   void start_from_even_mix() {
     const Matrix reach = design_.crosses(batch_.measured);
+    batch_.coefficients = Matrix(batch_.size(), design_.size());
     for (const Index i : active_) {
-      const double share = total_ == Total::one ? 1 / static_cast<double>(design_.size())
-                                                : sum(batch_.values.row(i)) / sum(reach.row(i));
-      std::ranges::fill(batch_.coefficients.row(i), std::isfinite(share) ? share : 0);
+      const double share = weighting_.assay == Assay::rna
+                               ? sum(observed_.row(i)) / sum(reach.row(i).first(types_))
+                               : 1 / static_cast<double>(types_);
+      std::ranges::fill(batch_.coefficients.row(i).first(types_), std::isfinite(share) ? share : 0);
     }
   }
 
-  void reweigh(Index i, const Sample& sample, int round) {
+  void reweigh(Index i, std::span<const double> fitted, std::span<const double> known, int round) {
     NoiseCurve& curve = curves_[i];
-    // Until there are residuals to judge by, the curve is halfway between its two usual shapes.
-    const double tail_weight = round == 0 ? 0 : 1 / tail_degrees;
     if (round == 0) {
-      typical_[i] = median_level(sample, curve);
-      curve.terms = {0.1 * typical_[i] * typical_[i], typical_[i], 1};
-    } else {
-      if (round == 1) refit(i, sample, 0);
-      refit(i, sample, tail_weight);
+      // Until there are residuals to judge by, the curve is halfway between its two usual shapes.
+      const double typical = curve.typical = median_level(fitted, curve);
+      curve.terms = {0.1 * typical * typical, typical, 1};
+      reads_[i] = read_size(observed_.row(i), batch_.measured.row(i));
     }
-    batch_.sensitivity[i] = set_weights(sample, curve, tail_weight, batch_.weights.row(i));
+    const auto [a, b, c] = curve.terms;
+    if (curve.bend == 0) {
+      curve.step = std::min(b, reads_[i]);
+      curve.offset = std::max(curve.typical / 10, curve.step / (2 * c + 0.02));
+    } else {
+      curve.bend = 1 / std::max(0.5, sum(batch_.coefficients.row(i).first(types_)));
+    }
+    for (Index g = 0; g < batch_.depth.columns(); ++g) steps_[g] = 1 / batch_.depth(i, g);
+
+    const std::span<double> working = batch_.values.row(i);
+    curve.residuals(observed_.row(i), fitted, working);
+    const Sample sample{working, batch_.measured.row(i), fitted, weighting_.noise, known, steps_};
+    const double tail_weight = round == 0 ? 0 : 1 / tail_degrees;
+    if (round == 1) refit(curve, sample, 0);
+    if (round > 0 && round < 15) refit(curve, sample, tail_weight);
+    batch_.sensitivity[i] =
+        set_weights(sample, curve, tail_weight, weighting_.emphasis, batch_.weights.row(i));
+    add_scaled(working, fitted, 1);
   }
 
-  void refit(Index i, const Sample& sample, double tail_weight) {
-    NoiseCurve& curve = curves_[i];
-    const double typical = typical_[i];
+  static void refit(NoiseCurve& curve, const Sample& sample, double tail_weight) {
     curve.terms = refit_terms(sample, curve, tail_weight);
     // No feature is trusted more than one at a tenth of the typical level, even in a perfect fit.
-    const double floor = curve.variance(typical / 10) - curve.terms[0] + 1e-16 * typical * typical;
+    const double low = curve.typical / 10;
+    const double floor = curve.variance(low) - curve.terms[0] + 1e-14 * low * low;
     curve.terms[0] = std::max(curve.terms[0], floor);
+  }
+
+  /// One more observation: that the types' coefficients total one.
+  void hold_total(Index i) {
+    if (!weighting_.holds_total) return;
+    constexpr double weight = 1 / (total_error * total_error);
+    for (double& entry : batch_.grams.row(i).first(packed_size(types_))) entry += weight;
+    for (double& entry : batch_.crosses.row(i).first(types_)) entry += weight;
   }
 
   /// Returns the step's squared length.
   double step(Index i, int round) {
+    hold_total(i);
     const Matrix gram = unpack(batch_.grams.row(i));
-    Vector change = solve(total_, gram, batch_.crosses.row(i));
+    Vector change = nonnegative_least_squares(gram, batch_.crosses.row(i));
     const std::span<double> coefficients = batch_.coefficients.row(i);
-    const double damping = round < 10 ? 1 : 0.5;  // weights that follow the fit can swing
-    for (Index j = 0; j < design_.size(); ++j) {
-      change[j] -= coefficients[j];
-      coefficients[j] += damping * change[j];
-    }
+    add_scaled(change, coefficients, -1);
+    // Weights that follow the fit can swing.
+    add_scaled(coefficients, change, round < 10 ? 1 : round < 40 ? 0.5 : 0.2);
     return dot(change, times(gram, change));
   }
 
   Batch& batch_;
   const Design& design_;
-  Total total_;
-  Vector precisions_;
+  Index types_;
+  const Weighting& weighting_;
+  Matrix observed_;
   std::vector<NoiseCurve> curves_;
-  Vector typical_;
+  Vector reads_;
+  Vector zeros_;
+  Vector steps_;
   Indices active_;
 };
 
-/// Adds three sums per feature: its standardised residuals, their squares and their number.
-void add_residuals(const Batch& batch, const Design& design, std::span<double> sums) {
-  const Matrix fitted = design.fitted(batch.coefficients);
-  const Matrix leverage = leverages(batch, design);
-  for (Index i = 0; i < batch.size(); ++i) {
-    if (!batch.is_usable(i)) continue;
-    for (Index g = 0; g < fitted.columns(); ++g) {
-      const double z = std::sqrt(batch.weights(i, g)) * (batch.values(i, g) - fitted(i, g));
-      sums[3 * g] += z;
-      sums[3 * g + 1] += z * z;
-      // A feature that pulls the fit toward itself would otherwise gain weight without end.
-      sums[3 * g + 2] += batch.measured(i, g) * std::max(0.0, 1 - leverage(i, g));
-    }
-  }
-}
-
 }  // namespace
 
-void fit_noise_weighted(Batch& batch, const Design& design, Assay assay, const Vector& factors) {
-  NoiseWeightedFit(batch, design, assay, factors).run();
+void NoiseCurve::residuals(std::span<const double> values, std::span<const double> fitted,
+                           std::span<double> found) const {
+  if (bend == 0) return log_residuals(values, fitted, offset, found);
+  std::ranges::transform(values, fitted, found.begin(), std::minus{});
 }
 
-Vector learn_noise_factors(const Context& context, const Problem& problem, const Design& design) {
-  constexpr Index fewest_samples = 20;
-  constexpr Index most_samples = 192;
-  constexpr double prior_samples = 8;
-  const Index features = problem.bulk.feature_count();
-  Vector factors(features, 1.0);
-  if (problem.bulk.sample_count() < fewest_samples) return factors;
+Weighting Weighting::even(Assay assay, Index features) {
+  return {assay, Vector(features, 1.0), Vector(features, 1.0), {}, assay == Assay::methylation};
+}
 
-  const std::vector<Matrix> held = draw_samples(context, problem, most_samples);
-  for (int round = 0; round < 3; ++round) {
-    const Vector sums = context.sum(std::ssize(held), 3 * features, [&](Index block, auto own) {
-      Batch batch(held[block], design.size());
-      fit_noise_weighted(batch, design, problem.assay, factors);
-      add_residuals(batch, design, own);
-    });
-    // A feature's steady offset from the reference is shared out among all features. Held against
-    // the feature itself, it would reward whichever ones agree with a fit that is already wrong.
-    Vector offsets(features);
-    for (Index g = 0; g < features; ++g) {
-      const auto [total, squares, count] = std::tie(sums[3 * g], sums[3 * g + 1], sums[3 * g + 2]);
-      const double steady = std::min(squares, total * total / std::max(1.0, count));
-      offsets[g] = factors[g] * steady / std::max(1.0, count);
-      factors[g] = (factors[g] * (squares - steady) + prior_samples) / (count + prior_samples);
-    }
-    for (const double shared = mean(offsets); double& factor : factors) factor += shared;
-  }
-  return factors;
+std::vector<NoiseCurve> fit_noise_weighted(Batch& batch, const Design& design, Index types,
+                                           const Weighting& weighting) {
+  return NoiseWeightedFit(batch, design, types, weighting).run();
 }
 
 }  // namespace decant::fractions

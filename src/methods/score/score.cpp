@@ -5,8 +5,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "decant/linalg/weighted.hpp"
-#include "decant/numerics/dense.hpp"
 #include "decant/numerics/statistics.hpp"
 
 namespace decant::score {
@@ -42,34 +40,6 @@ std::vector<int> positions_in(const Names& names, const Names& others) {
 }
 
 }  // namespace
-
-Estimates regroup(const Matrix& fractions, const Matrix& information, const Indices& group_of,
-                  Index groups) {
-  const Index bounded = information.rows() > 0 ? fractions.rows() : 0;
-  Estimates result{Matrix(fractions.rows(), groups), Matrix(bounded, groups),
-                   Matrix(bounded, groups)};
-  const double reach = two_sided_quantile(0.05);
-  for (Index i = 0; i < fractions.rows(); ++i) {
-    const auto shares = result.fractions.row(i);
-    for (Index j = 0; j < fractions.columns(); ++j) {
-      if (group_of[j] >= 0) shares[group_of[j]] += fractions(i, j);
-    }
-    const double kept = sum(shares);
-    if (kept > 0) scale(shares, 1 / kept);
-    if (bounded == 0 || !(kept > 0)) continue;
-    const Matrix covariance = covariance_on_simplex(unpack(information.row(i)));
-    for (Index k = 0; k < groups; ++k) {
-      Vector slope;
-      for (const Index group : group_of) {
-        slope.push_back(group < 0 ? 0 : ((group == k ? 1 : 0) - shares[k]) / kept);
-      }
-      const double half = reach * std::sqrt(std::max(0.0, dot(slope, times(covariance, slope))));
-      result.lower(i, k) = shares[k] - half;
-      result.upper(i, k) = shares[k] + half;
-    }
-  }
-  return result;
-}
 
 Matrix compare_fractions(const Estimates& estimates, const Matrix& truth) {
   const Range samples{0, truth.rows()};

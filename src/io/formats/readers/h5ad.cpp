@@ -3,57 +3,13 @@
 
 #include "decant/core/error.hpp"
 #include "decant/core/log.hpp"
+#include "decant/core/text.hpp"
+#include "decant/io/atlas.hpp"
 #include "io/formats/assemble.hpp"
-#include "io/hdf5/reader.hpp"
+#include "io/formats/frame.hpp"
 
 namespace decant::io {
 namespace {
-
-/// `obs` or `var`: a group of columns or, up to 0.6, one dataset of records.
-class Frame {
- public:
-  Frame(const Hdf5Reader& file, std::string name) : file_(file), name_(std::move(name)) {}
-
-  Names index() const {
-    const Names given = file_.string_attribute(name_, "_index");
-    for (const std::string& heading : {given.empty() ? "_index" : given[0], std::string("index")}) {
-      if (Names names = column(heading); !names.empty()) return names;
-    }
-    throw InputError("{}: {} has no names. Write the file anew.", file_.path().string(), name_);
-  }
-
-  /// Empty if there is no such column.
-  Names column(const std::string& heading) const {
-    if (!file_.is_group(name_))
-      return decode(file_.field(name_, heading), "uns/" + heading + "_categories");
-    const std::string path = name_ + "/" + heading;
-    if (!file_.has(path)) return {};
-    if (file_.has(path + "/codes"))
-      return decode(file_.strings(path + "/codes"), path + "/categories");
-    return decode(text(path), name_ + "/__categories/" + heading);
-  }
-
- private:
-  Names text(const std::string& path) const {
-    if (!file_.is_group(path)) return file_.strings(path);
-    return file_.strings(path + "/values");  // masked entries are empty
-  }
-
-  Names decode(Names codes, const std::string& categories) const {
-    if (!file_.has(categories)) return codes;
-    const Names labels = text(categories);
-    for (std::string& code : codes) {
-      const double place = parse_number(code).value_or(-1);
-      code = place >= 0 && place < static_cast<double>(labels.size())
-                 ? labels[static_cast<size_t>(place)]
-                 : "";
-    }
-    return codes;
-  }
-
-  const Hdf5Reader& file_;
-  std::string name_;
-};
 
 struct Layer {
   std::string matrix;
@@ -75,17 +31,39 @@ bool holds_counts(const Hdf5Reader& file, const std::string& matrix) {
                               [](double value) { return value < 0 || value > std::floor(value); });
 }
 
-/// Counts, wherever they are; failing that, the least processed values.
-Layer choose_layer(const Probe& probe, bool& is_logged) {
-  const Hdf5Reader& file = *probe.hdf5;
+/// The matrices that the file has, the least processed first.
+std::vector<Layer> list_layers(const Hdf5Reader& file) {
   std::vector<Layer> layers{{"layers/counts", "var"},
                             {"raw/X", "raw/var"},
                             {"raw.X", "raw.var"},
                             {"layers/raw_counts", "var"},
                             {"X", "var"}};
+  for (const std::string& name : file.is_group("layers") ? file.children("layers") : Names()) {
+    // Counts of spliced or unspliced reads are only a part of a gene's.
+    if (std::ranges::count(layers, "layers/" + name, &Layer::matrix) == 0 &&
+        name.find("spliced") == std::string::npos && name != "ambiguous")
+      layers.push_back({"layers/" + name, "var"});
+  }
   std::erase_if(layers, [&](const Layer& layer) { return !file.has(layer.matrix); });
+  return layers;
+}
+
+/// Counts, wherever they are; failing that, the least processed values.
+Layer choose_layer(const Probe& probe, bool& is_logged) {
+  const Hdf5Reader& file = *probe.hdf5;
+  const std::vector<Layer> layers = list_layers(file);
   if (layers.empty())
     throw InputError("{}: has no X. Write the file with its matrix.", probe.path.string());
+  if (const std::string& name = probe.request.layer; !name.empty()) {
+    if (file.has("layers/" + name)) return {"layers/" + name, "var"};
+    Names known;
+    for (const Layer& layer : layers) {
+      if (layer.matrix == name || layer.matrix == name + "/X") return layer;
+      known.push_back(layer.matrix);
+    }
+    throw InputError("{}: has no layer {}.{}", probe.path.string(), excerpt(name),
+                     suggestion(name, known));
+  }
   const auto counts = std::ranges::find_if(layers, [&](const Layer& layer) {
     return layer.matrix == "layers/counts" || holds_counts(file, layer.matrix);
   });
@@ -99,44 +77,46 @@ Layer choose_layer(const Probe& probe, bool& is_logged) {
   return layers[0];
 }
 
-MatrixFile read_layer(const Probe& probe, const Axes& axes, const std::string& matrix) {
-  const Hdf5Reader& file = *probe.hdf5;
-  const Index features = std::ssize(axes.features);
-  const Indices expected{std::ssize(axes.samples), features};
-  if (!file.is_group(matrix)) {
-    check_shape(probe, file.shape(matrix, 2), expected);
-    return assemble(probe, axes, true, [&](Range samples, Slab& slab) {
-      const Matrix values = file.matrix(matrix, samples, {0, features});
-      for (Index i = 0; i < samples.size(); ++i) {
-        for (Index g = 0; g < features; ++g) slab.add(samples.begin + i, g, values(i, g));
-      }
+SparseSource open_layer(const Probe& probe, const std::string& matrix) {
+  const auto file = probe.hdf5;
+  if (!file->is_group(matrix)) {
+    const Indices shape = file->shape(matrix, 2);
+    return sparse_from(shape[1], shape[0], true, [file, matrix, shape](Range samples) {
+      return file->matrix(matrix, samples, {0, shape[1]});
     });
   }
-  Names encoding = file.string_attribute(matrix, "encoding-type");
+  Names encoding = file->string_attribute(matrix, "encoding-type");
   const bool is_old = encoding.empty();
-  if (is_old) encoding = file.string_attribute(matrix, "h5sparse_format");
-  if (encoding.empty() || !(encoding[0].starts_with("csr") || encoding[0].starts_with("csc"))) {
+  if (is_old) encoding = file->string_attribute(matrix, "h5sparse_format");
+  const Indices shape = file->integer_attribute(matrix, is_old ? "h5sparse_shape" : "shape");
+  if (encoding.empty() || !(encoding[0].starts_with("csr") || encoding[0].starts_with("csc")) ||
+      shape.size() != 2) {
     throw InputError("{}: {} is neither dense, CSR nor CSC. Write it as one of these.",
                      probe.path.string(), matrix);
   }
-  check_shape(probe, file.integer_attribute(matrix, is_old ? "h5sparse_shape" : "shape"), expected);
-  return assemble_compressed(probe, axes, encoding[0].starts_with("csr"), matrix);
+  return compressed_source(probe, matrix, shape[1], shape[0], encoding[0].starts_with("csr"));
 }
 
 std::optional<MatrixFile> read_h5ad(const Probe& probe) {
   if (!probe.hdf5 || !probe.hdf5->has("obs") || !probe.hdf5->has("var")) return {};
   bool is_logged = false;
   const Layer layer = choose_layer(probe, is_logged);
-  const Frame variables(*probe.hdf5, layer.variables);
+  const Frame variables(probe.hdf5, layer.variables);
+  const Frame cells(probe.hdf5, "obs");
   Axes axes{.features = variables.index(),
-            .samples = Frame(*probe.hdf5, "obs").index(),
+            .samples = [cells] { return cells.index(); },
             .kinds = variables.column("feature_types")};
   for (const char* heading :
        {"feature_name", "gene_symbols", "gene_symbol", "gene_name", "symbol", "gene_ids"}) {
     if (axes.aliases.empty()) axes.aliases = variables.column(heading);
   }
-  MatrixFile matrix = read_layer(probe, axes, layer.matrix);
+  MatrixFile matrix = assemble(probe, axes, open_layer(probe, layer.matrix));
   matrix.known_logged = is_logged;
+  if (Atlas* atlas = probe.request.atlas) {
+    atlas->columns = cells.headings();
+    atlas->column = [cells](const std::string& heading) { return cells.labelling(heading); };
+    atlas->known_logged = is_logged;
+  }
   return matrix;
 }
 

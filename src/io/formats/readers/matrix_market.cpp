@@ -1,5 +1,6 @@
 // 10x's Matrix Market: matrix.mtx, with features.tsv (once genes.tsv) and barcodes.tsv beside it.
 #include <array>
+#include <numeric>
 
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
@@ -41,11 +42,18 @@ Axes read_axes(const Path& matrix) {
     axes.kinds.push_back(cells[2]);
     return true;
   });
+  const auto barcodes = std::make_shared<Names>();
   for_each_line(find_companion(matrix, {"barcodes"}), [&](std::string_view line, Index) {
-    if (!is_blank(line)) axes.samples.emplace_back(CellReader(line, '\t').next());
+    if (!is_blank(line)) barcodes->emplace_back(CellReader(line, '\t').next());
     return true;
   });
+  axes.samples = [barcodes] { return *barcodes; };
   return axes;
+}
+
+void sort_by_sample(std::vector<Entry>& entries) {
+  if (!std::ranges::is_sorted(entries, {}, &Entry::sample))
+    std::ranges::stable_sort(entries, {}, &Entry::sample);
 }
 
 /// The entries, which may come in any order, in runs that are each sorted by sample.
@@ -63,8 +71,9 @@ class SortedRuns {
     store_.publish(std::ssize(runs_));
   }
 
-  void fill(Range samples, Slab& slab) const {
+  void read(Range samples, SparseLines& lines) const {
     std::vector<Entry> buffer;
+    std::vector<Entry> entries;
     for (Index k = 0; k < std::ssize(runs_); ++k) {
       if (runs_[k].samples.end <= samples.begin || runs_[k].samples.begin >= samples.end) continue;
       const auto first_of = [&](Index sample) {
@@ -76,11 +85,17 @@ class SortedRuns {
         }
         return range.begin;
       };
-      for (const Entry& entry :
-           store_.view(k, {first_of(samples.begin), first_of(samples.end)}, buffer)) {
-        slab.add(entry.sample, entry.feature, entry.value);
-      }
+      const auto own = store_.view(k, {first_of(samples.begin), first_of(samples.end)}, buffer);
+      entries.insert(entries.end(), own.begin(), own.end());
     }
+    sort_by_sample(entries);
+    lines = {Indices(samples.size() + 1)};
+    for (const Entry& entry : entries) {
+      ++lines.starts[entry.sample - samples.begin + 1];
+      lines.places.push_back(entry.feature);
+      lines.values.push_back(entry.value);
+    }
+    std::partial_sum(lines.starts.begin(), lines.starts.end(), lines.starts.begin());
   }
 
  private:
@@ -90,15 +105,14 @@ class SortedRuns {
   };
 
   void close_run() {
-    if (!std::ranges::is_sorted(run_, {}, &Entry::sample))
-      std::ranges::stable_sort(run_, {}, &Entry::sample);
+    sort_by_sample(run_);
     const Index number = std::ssize(runs_);
     runs_.push_back({std::ssize(run_), {run_.front().sample, run_.back().sample + 1}});
     if (context_.owns(number)) store_.put(number, std::move(run_));
     run_ = {};
   }
 
-  const Context& context_;
+  Context context_;
   BlockStore store_;
   std::vector<Run> runs_;
   std::vector<Entry> run_;
@@ -137,11 +151,11 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
   }
   check_size(probe.path, sizes[0], sizes[1]);
   const Axes axes = read_axes(probe.path);
-  const Indices expected{std::ssize(axes.features), std::ssize(axes.samples)};
+  const Indices expected{std::ssize(axes.features), std::ssize(axes.samples())};
   const bool swapped = sizes[0] != expected[0] && sizes[0] == expected[1];
   check_shape(probe, {sizes[swapped ? 1 : 0], sizes[swapped ? 0 : 1]}, expected);
 
-  SortedRuns runs(probe.context);
+  const auto runs = std::make_shared<SortedRuns>(probe.context);
   Index count = 0;
   for_each_line(probe.path, [&](std::string_view line, Index number) {
     if (number <= size_line->number || is_blank(line) || line.starts_with('%')) return true;
@@ -158,8 +172,8 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
           file, number, excerpt(line), sizes[0], sizes[1]);
     }
     const auto [row, column, value] = *entry;
-    runs.add({static_cast<int>(swapped ? row : column) - 1,
-              static_cast<int>(swapped ? column : row) - 1, value});
+    runs->add({static_cast<int>(swapped ? row : column) - 1,
+               static_cast<int>(swapped ? column : row) - 1, value});
     return ++count <= sizes[2];
   });
   if (count != sizes[2]) {
@@ -167,8 +181,10 @@ MatrixFile read_entries(const Probe& probe, const std::vector<Line>& lines) {
                      size_line->number, sizes[2],
                      count > sizes[2] ? "more" : std::to_string(count));
   }
-  runs.finish();
-  return assemble(probe, axes, true, [&](Range samples, Slab& slab) { runs.fill(samples, slab); });
+  runs->finish();
+  return assemble(probe, axes,
+                  {expected[0], expected[1], true, count,
+                   [runs](Range samples, SparseLines& own) { runs->read(samples, own); }});
 }
 
 std::optional<MatrixFile> read_matrix_market(const Probe& probe) {

@@ -186,18 +186,26 @@ class SampleReader {
     MatrixFile first = parse(samples_[0].file);
     rows_ = first.values->features();
     map_transcripts(probe_, first);
-    Axes axes{first.values->features(), std::move(first.aliases)};
+    Names names;
     std::map<std::string, const Path*> seen;
     for (const Sample& sample : samples_) {
       if (const auto [earlier, fresh] = seen.emplace(sample.name, &sample.file); !fresh) {
         throw InputError("{} and {} are both sample {}. Rename or remove one.",
                          earlier->second->string(), sample.file.string(), excerpt(sample.name));
       }
-      axes.samples.push_back(sample.name);
+      names.push_back(sample.name);
     }
-    MatrixFile matrix = assemble(probe_, axes, true, [&](Range range, Slab& slab) {
-      for (Index i = range.begin; i < range.end; ++i) add(i, slab);
-    });
+    const auto read_counts = [&](Range range) {
+      Matrix counts;
+      for (Index i = range.begin; i < range.end; ++i) counts.append_row(counts_of(i));
+      return counts;
+    };
+    ReadRequest request = probe_.request;
+    request.atlas = nullptr;  // the files are read here and now
+    MatrixFile matrix =
+        assemble({probe_.context, request, probe_.path},
+                 {first.values->features(), std::move(first.aliases), [&] { return names; }},
+                 sparse_from(std::ssize(rows_), std::ssize(names), true, read_counts));
     Indices chosen(strands_.begin(), strands_.end());
     probe_.context.sum_counts(chosen);
     if (chosen[0] + chosen[1] + chosen[2] > 0) {
@@ -220,7 +228,7 @@ class SampleReader {
         .matrix;
   }
 
-  void add(Index sample, Slab& slab) {
+  Vector counts_of(Index sample) {
     const Path& file = samples_[sample].file;
     const Table counts = parse(file).values->read_all();
     const Indices places =
@@ -240,8 +248,7 @@ class SampleReader {
       column = forward > 4 * reverse ? 1 : reverse > 4 * forward ? 2 : 0;
       ++strands_[column];
     }
-    for (Index g = 0; g < std::ssize(places); ++g)
-      slab.add(sample, g, counts.values(places[g], column));
+    return pick(counts.values.column(column), places);
   }
 
   const Probe& probe_;

@@ -26,11 +26,11 @@ std::optional<MatrixFile> read_tenx(const Probe& probe) {
     return file.has(name) ? file.strings(name) : Names();
   };
   const Axes axes{list("/features/id", "/genes"), list("/features/name", "/gene_names"),
-                  file.strings(group + "/barcodes"),
+                  [own = probe.hdf5, group] { return own->strings(group + "/barcodes"); },
                   list("/features/feature_type", "/feature_type")};
-  check_shape(probe, file.integers(group + "/shape"),
-              {std::ssize(axes.features), std::ssize(axes.samples)});
-  return assemble_compressed(probe, axes, true, group);
+  const Indices shape{std::ssize(axes.features), file.length(group + "/barcodes")};
+  check_shape(probe, file.integers(group + "/shape"), shape);
+  return assemble(probe, axes, compressed_source(probe, group, shape[0], shape[1], true));
 }
 
 const Registered tenx(Registered::specific, "10x HDF5", read_tenx);

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+
+#include "decant/core/matrix.hpp"
+#include "decant/parallel/context.hpp"
+
+/// What a fit leaves of each sample, for later steps to combine without going back to the features.
+namespace decant::fractions {
+
+enum class Status { ok, not_converged, no_signal, too_few_features };
+const Names& status_names();
+
+/// One sample. Without an estimate, the vectors and matrices are empty.
+struct Estimate {
+  Status status = Status::no_signal;
+  Index features_used = 0;
+  double misfit = missing;
+  double scatter = missing;
+  Vector fractions;
+  Vector unconstrained;
+  Matrix noise;  ///< The covariance of the sample's own error.
+  Matrix bias;   ///< That of the error from the reference, which a cohort shares; may be empty.
+
+  bool exists() const { return status <= Status::not_converged; }
+  Matrix covariance() const;
+};
+
+/// Every matrix has a row per sample, which is `missing` where the status leaves no estimate.
+struct Result {
+  Matrix fractions;
+  Matrix lower;  ///< 95% intervals.
+  Matrix upper;
+  /// The optimum without the bound at zero: a fraction that was clipped is still evidence.
+  Matrix unconstrained;
+  /// The inverse of `Estimate::noise`, as a packed lower triangle.
+  Matrix information;
+  Matrix bias;  ///< Packed likewise.
+  std::vector<Status> status;
+  Indices features_used;
+  /// The size of the residuals beside that of the sample, both under the fit's weights.
+  Vector misfit;
+  /// The same without the part that the whole cohort has.
+  Vector scatter;
+
+  Index size() const { return fractions.rows(); }
+  Index types() const { return fractions.columns(); }
+  Estimate operator[](Index sample) const;
+};
+
+/// The estimates that `work` returns for each block of samples, with their intervals. Collective.
+Result collect(const Context& context, Blocks samples, Index types,
+               const std::function<std::vector<Estimate>(Range)>& work,
+               std::string_view label = {});
+/// The same, sample by sample.
+Result collect_each(const Context& context, Index samples, Index types,
+                    const std::function<Estimate(Index)>& work);
+
+/// The estimate of `map` times the fractions, rescaled to total one. A diagonal map turns shares of
+/// RNA into shares of cells; one of zeros and ones sums types.
+Estimate mapped(Estimate estimate, const Matrix& map);
+/// Collective.
+Result mapped(const Context& context, const Result& result, const Matrix& map);
+
+/// The pseudo-inverse of a covariance whose entries total a constant.
+Matrix information_of(Matrix covariance);
+
+}  // namespace decant::fractions

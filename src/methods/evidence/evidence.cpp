@@ -1,0 +1,159 @@
+#include "decant/methods/evidence.hpp"
+
+#include <cmath>
+
+#include "decant/linalg/products.hpp"
+#include "decant/linalg/weighted.hpp"
+#include "decant/numerics/dense.hpp"
+#include "decant/numerics/statistics.hpp"
+
+namespace decant::fractions {
+namespace {
+
+// An estimate travels between ranks as a row: these, then the matrices of a `Result` in order.
+enum Leading { status, features_used, misfit, scatter, leading_count };
+
+class RowWriter {
+ public:
+  explicit RowWriter(Index types) : types_(types) {}
+
+  void write(const Estimate& estimate, std::span<double> row) {
+    row[status] = static_cast<double>(estimate.status);
+    row[features_used] = static_cast<double>(estimate.features_used);
+    if (!estimate.exists()) return;
+    row[misfit] = estimate.misfit;
+    row[scatter] = estimate.scatter;
+    const auto part = [&](Index k) { return row.subspan(leading_count + k * types_); };
+    const Matrix covariance = estimate.covariance();
+    const double widths = reach(estimate.features_used);
+    for (Index j = 0; j < types_; ++j) {
+      const double half = widths > 0 ? widths * std::sqrt(std::max(0.0, covariance(j, j))) : 1;
+      part(0)[j] = estimate.fractions[j];
+      part(1)[j] = std::max(0.0, estimate.fractions[j] - half);
+      part(2)[j] = std::min(1.0, estimate.fractions[j] + half);
+      part(3)[j] = estimate.unconstrained[j];
+    }
+    pack(information_of(estimate.noise), part(4));
+    std::ranges::fill(row.last(packed_size(types_)), 0);
+    pack(estimate.bias, row.last(packed_size(types_)));
+  }
+
+ private:
+  /// Zero if no feature is spare. An estimate without features of its own has a normal law.
+  double reach(Index features) {
+    if (features != features_) {
+      features_ = features;
+      const auto spare = static_cast<double>(features - types_);
+      reach_ = features == 0 ? two_sided_quantile(0.05)
+               : spare > 0   ? two_sided_t_quantile(0.05, spare)
+                             : 0;
+    }
+    return reach_;
+  }
+
+  Index types_;
+  Index features_ = -1;
+  double reach_ = 0;
+};
+
+}  // namespace
+
+const Names& status_names() {
+  static const Names names{"ok", "not_converged", "no_signal", "too_few_features"};
+  return names;
+}
+
+Matrix Estimate::covariance() const {
+  Matrix total = noise;
+  if (bias.rows() > 0) add_scaled(total.values(), bias.values(), 1);
+  return total;
+}
+
+Estimate Result::operator[](Index sample) const {
+  Estimate estimate{status[sample], features_used[sample], misfit[sample], scatter[sample]};
+  if (!estimate.exists()) return estimate;
+  estimate.fractions = to_vector(fractions.row(sample));
+  estimate.unconstrained = to_vector(unconstrained.row(sample));
+  estimate.noise = information.rows() > 0 ? covariance_on_simplex(unpack(information.row(sample)))
+                                          : Matrix(types(), types());
+  estimate.bias = bias.rows() > 0 ? unpack(bias.row(sample)) : Matrix(types(), types());
+  return estimate;
+}
+
+Result collect(const Context& context, Blocks samples, Index types,
+               const std::function<std::vector<Estimate>(Range)>& work, std::string_view label) {
+  const Index width = leading_count + 4 * types + 2 * packed_size(types);
+  const auto rows_of = [&](Index block) {
+    const std::vector<Estimate> estimates = work(samples[block]);
+    Matrix rows(std::ssize(estimates), width, missing);
+    RowWriter writer(types);
+    for (Index i = 0; i < rows.rows(); ++i) writer.write(estimates[i], rows.row(i));
+    return rows;
+  };
+  const Matrix rows = context.gather_rows(samples.count(), width, rows_of, label);
+  Index taken = leading_count;
+  const auto next = [&](Index columns) {
+    taken += columns;
+    return rows.part({0, rows.rows()}, {taken - columns, taken});
+  };
+  Result result{next(types),
+                next(types),
+                next(types),
+                next(types),
+                next(packed_size(types)),
+                next(packed_size(types))};
+  result.misfit = rows.column(misfit);
+  result.scatter = rows.column(scatter);
+  for (Index i = 0; i < rows.rows(); ++i) {
+    result.status.push_back(static_cast<Status>(rows(i, status)));
+    result.features_used.push_back(static_cast<Index>(rows(i, features_used)));
+  }
+  return result;
+}
+
+Result collect_each(const Context& context, Index samples, Index types,
+                    const std::function<Estimate(Index)>& work) {
+  return collect(context, {samples, 256}, types, [&](Range range) {
+    std::vector<Estimate> estimates;
+    for (Index i = range.begin; i < range.end; ++i) estimates.push_back(work(i));
+    return estimates;
+  });
+}
+
+Estimate mapped(Estimate estimate, const Matrix& map) {
+  if (!estimate.exists()) return estimate;
+  Vector shares = times(map, estimate.fractions);
+  const double total = sum(shares);
+  if (!(total > 0)) return {Status::no_signal, estimate.features_used};
+  scale(shares, 1 / total);
+  Matrix slopes = map;
+  for (Index j = 0; j < map.columns(); ++j) {
+    const double growth = sum(map.column(j));
+    for (Index k = 0; k < map.rows(); ++k) slopes(k, j) = (map(k, j) - shares[k] * growth) / total;
+  }
+  // The slopes send the fractions themselves to zero, which leaves the step beyond them.
+  estimate.unconstrained = times(slopes, estimate.unconstrained);
+  add_scaled(estimate.unconstrained, shares, 1);
+  estimate.fractions = std::move(shares);
+  estimate.noise = sandwich(slopes, estimate.noise);
+  if (estimate.bias.rows() > 0) estimate.bias = sandwich(slopes, estimate.bias);
+  return estimate;
+}
+
+Result mapped(const Context& context, const Result& result, const Matrix& map) {
+  return collect_each(context, result.size(), map.rows(),
+                      [&](Index i) { return mapped(result[i], map); });
+}
+
+Matrix information_of(Matrix covariance) {
+  const auto types = static_cast<double>(covariance.rows());
+  double lift = 1e-24;
+  for (Index j = 0; j < covariance.rows(); ++j) lift += covariance(j, j) / types;
+  for (Index j = 0; j < covariance.rows(); ++j) covariance(j, j) += 1e-24;  // for a perfect fit
+  for (double& entry : covariance.values()) entry += lift;
+  Matrix information = invert_semidefinite(covariance);
+  for (double& entry : information.values()) entry -= 1 / (lift * types * types);
+  return information;
+}
+
+}  // namespace decant::fractions
