@@ -20,6 +20,7 @@ find_package(tomlplusplus REQUIRED)
 find_library(SCALAPACK_LIBRARY NAMES scalapack-openmpi scalapack REQUIRED)
 
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(blosc REQUIRED IMPORTED_TARGET blosc)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)

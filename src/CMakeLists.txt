@@ -7,7 +7,8 @@ decant_module(parallel USES core PRIVATE MPI::MPI_CXX Threads::Threads)
 decant_module(numerics USES core PRIVATE Eigen3::Eigen Boost::headers)
 decant_module(linalg USES parallel PRIVATE PkgConfig::openblas ${SCALAPACK_LIBRARY} MPI::MPI_CXX)
 decant_module(io USES parallel EXCLUDE "/io/formats/readers/"
-  PRIVATE HDF5::HDF5 MPI::MPI_CXX FastFloat::fast_float PkgConfig::isal PkgConfig::zstd Boost::headers)
+  PRIVATE HDF5::HDF5 MPI::MPI_CXX FastFloat::fast_float PkgConfig::isal PkgConfig::zstd Boost::headers
+          PkgConfig::blosc nlohmann_json::nlohmann_json)
 
 # Nothing calls a reader by name: each enters itself into the table of formats. So programs link
 # them as objects, which the linker cannot drop.
@@ -18,6 +19,7 @@ add_dependencies(decant_io decant_readers)
 
 decant_module(evidence DIRECTORY methods/evidence USES numerics linalg)
 decant_module(fractions DIRECTORY methods/fractions USES evidence)
+decant_module(trees DIRECTORY methods/trees USES fractions)
 decant_module(reference DIRECTORY methods/reference USES fractions)
 decant_module(networks DIRECTORY methods/networks USES numerics linalg)
 decant_module(precision DIRECTORY methods/precision USES numerics linalg)
@@ -25,7 +27,7 @@ decant_module(simulate DIRECTORY methods/simulate USES parallel)
 decant_module(score DIRECTORY methods/score USES numerics linalg)
 
 decant_module(engine USES io PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-decant_module(steps USES engine reference networks precision simulate score)
+decant_module(steps USES engine reference trees networks precision simulate score)
 
 add_executable(decant cli/main.cpp)
 target_link_libraries(decant PRIVATE decant::steps CLI11::CLI11)

@@ -13,6 +13,7 @@
 #include "decant/engine/manual.hpp"
 #include "decant/engine/workflow.hpp"
 #include "decant/linalg/products.hpp"
+#include "decant/steps/methyldeconv.hpp"
 #include "decant/steps/steps.hpp"
 
 namespace decant {
@@ -41,15 +42,36 @@ void add_option(CLI::App& command, const Option& option) {
   if (std::holds_alternative<Names*>(option.member)) flag->join(',');
 }
 
-void add_common(CLI::App& command, Common& common) {
-  command.add_option("--out", common.out, "The folder for the results.")
-      ->required()
-      ->type_name("DIR");
+void add_resources(CLI::App& command, Common& common) {
   add_option(command, {"threads", &common.threads, "Per rank; by default, the cores granted.",
                        between(1, 4096)});
   command.add_option("--memory", common.memory, "Per rank, such as 2G.")->type_name("SIZE");
   add_option(command, {"seed", &common.seed, "For all random choices; 1 by default."});
   command.add_flag("--quiet", common.quiet, "Print only warnings and errors.");
+}
+
+void add_common(CLI::App& command, Common& common) {
+  command.add_option("--out", common.out, "The folder for the results.")
+      ->required()
+      ->type_name("DIR");
+  add_resources(command, common);
+}
+
+/// It keeps another program's flags and outputs, so it is no step.
+CLI::App& add_methyldeconv(CLI::App& app, io::methyldeconv::Flags& flags, Common& common) {
+  CLI::App& command =
+      *app.add_subcommand("methyldeconv", "Stand in for MethylDeconv's methyl-cell-deconv.");
+  command.add_option("-p,--project", flags.project, "The project's JSON file.")->type_name("FILE");
+  command.add_option("-o,--output-dir,--out", flags.output_dir, "Instead of the project's.")
+      ->type_name("DIR");
+  command.add_option("--step-override", flags.step_override, "Settings that win over all others.")
+      ->type_name("JSON");
+  command
+      .add_option("--resolved-config", flags.resolved_config,
+                  "Settings that win over the project's.")
+      ->type_name("JSON");
+  add_resources(command, common);
+  return command;
 }
 
 void add_step(CLI::App& app, Task& task, Common& common) {
@@ -84,7 +106,6 @@ Context with_flags(const Context& context, const Common& common) {
   Resources resources = context.resources();
   resources.threads = common.threads.value_or(resources.threads);
   if (!common.memory.empty()) resources.memory = parse_bytes(common.memory);
-  if (common.out.empty()) throw InputError("--out is empty. Name a folder.");
   if (common.quiet && context.is_root()) log::set_level(log::Level::warning);
   log::info("decant {}: {} of {}, {} per rank, {} kernel", version(),
             count_of(context.ranks(), "rank"), count_of(resources.threads, "thread"),
@@ -113,6 +134,8 @@ void obey(const Context& launched, int argc, char** argv) {
   run_file.add_option("file", file, "The workflow.")->required()->type_name("FILE");
   run_file.add_flag("--dry-run", dry_run, "Say which steps would run, and why.");
   add_common(run_file, common);
+  io::methyldeconv::Flags flags;
+  const CLI::App& methyldeconv = add_methyldeconv(app, flags, common);
   const CLI::App& print_manual =
       *app.add_subcommand("manual", "Print every step's flags as Markdown.");
 
@@ -131,6 +154,12 @@ void obey(const Context& launched, int argc, char** argv) {
   }
 
   const Context context = with_flags(launched, common);
+  if (methyldeconv.parsed()) {
+    const std::string manifest = steps::run_methyldeconv(context, flags);
+    if (context.is_root()) fmt::print("{}\n", manifest);
+    return;
+  }
+  if (common.out.empty()) throw InputError("--out is empty. Name a folder.");
   Workflow workflow;
   if (run_file.parsed()) {
     context.guard([&] { workflow = read_workflow(file, all_steps(), common.out, common.seed); });

@@ -10,6 +10,7 @@ namespace decant::log {
 namespace {
 
 std::atomic<Level> lowest_printed = Level::info;
+std::atomic<int> hushes = 0;
 std::mutex mutex;
 bool status_shown = false;
 Names notes;
@@ -32,7 +33,10 @@ void show_status(std::string_view line) {
 
 void set_level(Level level) { lowest_printed = level; }
 
-bool prints(Level level) { return level >= lowest_printed; }
+bool prints(Level level) { return level >= lowest_printed && (hushes == 0 || level > Level::info); }
+
+Hush::Hush() { ++hushes; }
+Hush::~Hush() { --hushes; }
 
 void write(Level level, std::string_view message) {
   if (!prints(level)) return;
@@ -52,7 +56,7 @@ void status(std::string_view line) {
 
 void keep_note(std::string_view message) {
   const std::scoped_lock lock(mutex);
-  notes.emplace_back(message);
+  if (hushes == 0 || message.starts_with("warning")) notes.emplace_back(message);
 }
 
 Names take_notes() {

@@ -6,6 +6,8 @@
 #include "decant/core/log.hpp"
 #include "decant/core/text.hpp"
 #include "decant/io/matching.hpp"
+#include "decant/io/result.hpp"
+#include "io/methylation/bulk_calls.hpp"
 #include "io/scales.hpp"
 
 namespace decant::io {
@@ -61,8 +63,8 @@ ReadRequest read_request(const BulkRequest& request) {
 
 class BulkReader {
  public:
-  BulkReader(const Context& context, const BulkRequest& request)
-      : context_(context), request_(request) {
+  BulkReader(const Context& context, const BulkRequest& request, std::string layer = {})
+      : context_(context), request_(request), layer_(std::move(layer)) {
     if (request.reference != nullptr) matcher_.emplace(request.reference->rows, request.map);
   }
 
@@ -76,6 +78,7 @@ class BulkReader {
  private:
   void add(const Path& file) {
     ReadRequest read = read_request(request_);
+    read.layer = layer_;
     if (matcher_) {
       read.wanted = [&](std::string_view name) {
         return matcher_->find(name).way != FeatureMatcher::Way::none;
@@ -89,8 +92,9 @@ class BulkReader {
     }
     matrix.values = on_linear_scale(matrix.values, request_.options.scale);
     if (parts_.empty()) {
+      const bool by_reference = matcher_ && request_.options.assay == "auto";
       bulk_.assay = choose_assay(request_.options.assay,
-                                 matcher_ ? *source_of(*request_.reference) : *matrix.values);
+                                 by_reference ? *source_of(*request_.reference) : *matrix.values);
     }
     if (matcher_) {
       matrix.values = as_in_reference(matrix, file);
@@ -160,8 +164,13 @@ class BulkReader {
     if (!request_.map.empty()) {
       log::notice("{}: mapped {} of {}", file.string(), mapped,
                   count_of(std::ssize(names), "name"));
-      matrix.values = renamed(matrix.values, std::move(names));
     }
+    for (std::string& name : names) {  // EPIC v2 numbers the replicates of a probe
+      if (bulk_.assay == Assay::methylation && name.size() > 12 && name[name.size() - 5] == '_')
+        name.resize(feature_key(name).size());
+    }
+    if (names != matrix.values->features())
+      matrix.values = renamed(matrix.values, std::move(names));
     return merge_repeats(std::move(matrix), bulk_.assay, file);
   }
 
@@ -201,12 +210,40 @@ class BulkReader {
 
   const Context& context_;
   const BulkRequest& request_;
+  std::string layer_;
   std::optional<FeatureMatcher> matcher_;
   std::vector<SourcePtr> parts_;
   std::unordered_map<std::string, const Path*> sample_files_;
   Indices last_found_;
   Bulk bulk_;
 };
+
+/// The reads behind the betas, from the request's files or from the stores that have them.
+SourcePtr read_depth(const Context& context, const BulkRequest& request, const Bulk& bulk) {
+  const bool is_stored = request.depth.empty();
+  const auto has_depth = [](const Path& file) {
+    return Result::exists(file) && Result(file).has("depth");
+  };
+  if (is_stored && !std::ranges::all_of(request.files, has_depth)) return {};
+  if (bulk.assay != Assay::methylation)
+    throw InputError("--depth is for betas, and this bulk is RNA. Leave it out.");
+  const Table features{bulk.values->features()};
+  const log::Hush hush;
+  // Read as counts, so that the replicates of a probe add up.
+  const BulkRequest own{is_stored ? request.files : request.depth,
+                        {"rna", "linear"},
+                        request.map,
+                        &features,
+                        "the bulk"};
+  const SourcePtr depth = BulkReader(context, own, is_stored ? "depth" : "").read().values;
+  const Indices columns = match_names(bulk.values->samples(), depth->samples());
+  if (const auto absent = std::ranges::find(columns, -1); absent != columns.end()) {
+    throw InputError("{}: lacks the sample {}. Give a depth for every sample.",
+                     own.files[0].string(),
+                     excerpt(bulk.values->samples()[absent - columns.begin()]));
+  }
+  return pick_samples(depth, columns);
+}
 
 /// Passes rows on, and keeps a spread of their values by which to judge the scale.
 class SamplingSink : public RowSink {
@@ -283,7 +320,11 @@ MatrixFile merge_repeats(MatrixFile matrix, Assay assay, const Path& file) {
 
 Bulk read_bulk(const Context& context, const BulkRequest& request) {
   check_options(request.options);
-  return BulkReader(context, request).read();
+  if (const auto samples = find_call_samples(request.files); !samples.empty())
+    return read_bulk_calls(context, request, samples);
+  Bulk bulk = BulkReader(context, request).read();
+  bulk.depth = read_depth(context, request, bulk);
+  return bulk;
 }
 
 void import_bulk(const Context& context, const BulkRequest& request, Output& output) {
@@ -291,9 +332,11 @@ void import_bulk(const Context& context, const BulkRequest& request, Output& out
   // Rows that cannot be streamed wait in scratch files.
   Resources lean = context.resources();
   lean.memory = std::min<Index>(lean.memory, 256 << 20);
-  if (request.files.size() > 1 || !request.map.empty() || declared) {
+  if (request.files.size() > 1 || !request.map.empty() || declared || !request.depth.empty() ||
+      !find_call_samples(request.files).empty()) {
     Bulk bulk = read_bulk(context.with(lean), request);
     output.store("bulk", {bulk.values, std::move(bulk.aliases), {}, declared});
+    if (bulk.depth) output.store("depth", MatrixFile{.values = bulk.depth, .known_linear = true});
     return;
   }
   const auto store = output.start_matrix("bulk");

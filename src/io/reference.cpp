@@ -6,6 +6,7 @@
 #include "decant/core/error.hpp"
 #include "decant/core/log.hpp"
 #include "decant/core/text.hpp"
+#include "decant/io/basis.hpp"
 #include "decant/io/bulk.hpp"
 #include "decant/io/matching.hpp"
 #include "decant/io/result.hpp"
@@ -104,11 +105,18 @@ void add_stored(const Result& result, Reference& reference) {
 OptionTable ReferenceOptions::table() {
   return {{"reference-scale", &scale, "The scale of the reference's values, as for the bulk.",
            one_of(scale_names())},
-          {"state", &state, "Use the profiles of this state of a reference with --state-key."}};
+          {"state", &state, "Use the profiles of this state of a reference with --state-key."},
+          {"analyte", &analyte, "Which tree of a MethylDeconv hierarchy to use."}};
 }
 
 Reference read_reference(const Context& context, const Path& path, const ReferenceOptions& options,
                          const std::string& assay) {
+  if (is_basis(path)) {
+    Basis basis = read_basis(path, options.analyte);
+    return {.signature = std::move(basis.signature),
+            .sites = std::move(basis.sites),
+            .links = std::move(basis.links)};
+  }
   Reference reference{read_signature(context, path, options, assay)};
   if (Result::exists(path)) {
     add_stored(Result(path), reference);

@@ -89,6 +89,32 @@ Matrix invert_semidefinite(const Matrix& a) {
   return inverse;
 }
 
+std::pair<Matrix, Matrix> invert_tested(const Matrix& a) {
+  constexpr double least = 1e-10;
+  Matrix inverse = invert_semidefinite(a);
+  Vector scales(a.rows());
+  bool is_tested = true;
+  for (Index j = 0; j < a.rows(); ++j) {
+    scales[j] = a(j, j) > 0 ? 1 / std::sqrt(a(j, j)) : 1;
+    is_tested = is_tested && a(j, j) > 0 && inverse(j, j) * a(j, j) < 1 / least;
+  }
+  if (is_tested) return {std::move(inverse), Matrix()};
+  Spectrum spectrum = symmetric_spectrum(sandwich(diagonal_matrix(scales), a));
+  multiply_rows(spectrum.vectors, scales);
+  Matrix untested;
+  for (Index k = 0; k < a.rows(); ++k) {
+    if (spectrum.values[k] <= least) untested.append_row(spectrum.vectors.row(k));
+    spectrum.values[k] = spectrum.values[k] > least ? 1 / spectrum.values[k] : 0;
+  }
+  return {sandwich(spectrum.vectors.transposed(), diagonal_matrix(spectrum.values)), untested};
+}
+
+Matrix symmetric_power(const Matrix& a, double power, double floor) {
+  Spectrum spectrum = symmetric_spectrum(a);
+  for (double& value : spectrum.values) value = std::pow(std::max(value, floor), power);
+  return sandwich(spectrum.vectors.transposed(), diagonal_matrix(spectrum.values));
+}
+
 Matrix cholesky_factor(const Matrix& a) {
   Matrix lower(a.rows(), a.rows());
   view(lower) = ScaledCholesky(a).lower();

@@ -2,6 +2,7 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 #include <numbers>
 
@@ -49,6 +50,18 @@ double two_sided_t_quantile(double chance, double degrees_of_freedom) {
   return -boost::math::quantile(boost::math::students_t(degrees_of_freedom), chance / 2);
 }
 
+double chi_square_tail(double x, double degrees_of_freedom) {
+  if (std::isnan(x)) return missing;
+  return boost::math::gamma_q(degrees_of_freedom / 2, std::clamp(x, 0.0, 1e12) / 2);
+}
+
+double f_tail(double x, double numerator_degrees, double denominator_degrees) {
+  if (std::isnan(x) || !(denominator_degrees > 0)) return missing;
+  return boost::math::ibeta(
+      denominator_degrees / 2, numerator_degrees / 2,
+      denominator_degrees / (denominator_degrees + numerator_degrees * std::max(x, 0.0)));
+}
+
 double truncated_normal_mean(double centre, double deviation, double lowest, double highest) {
   // Mirror the problem so that the nearer bound is the upper one.
   const double sign = centre - lowest < highest - centre ? -1 : 1;
@@ -62,6 +75,17 @@ double truncated_normal_mean(double centre, double deviation, double lowest, dou
   };
   return centre +
          sign * deviation * (density(lower) - density(upper)) / (below(upper) - below(lower));
+}
+
+Vector false_discovery_rates(const Vector& chances) {
+  const Indices known =
+      indices_where(std::ssize(chances), [&](Index k) { return chances[k] >= 0; });
+  Vector rates(chances.size(), missing);
+  double lowest = 1;
+  for (auto rank = static_cast<double>(known.size());
+       const Index k : pick(known, descending_order(pick(chances, known))))
+    rates[k] = lowest = std::min(lowest, chances[k] * static_cast<double>(known.size()) / rank--);
+  return rates;
 }
 
 double standard_deviation(std::span<const double> values) {

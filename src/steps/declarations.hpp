@@ -11,6 +11,7 @@ Step import_step();
 Step reference_step();
 Step fractions_step();
 Step ensemble_step();
+Step fuse_step();
 Step networks_step();
 Step precision_step();
 Step simulate_step();

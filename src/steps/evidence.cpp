@@ -122,6 +122,16 @@ void write_evidence(io::Output& output, const Evidence& evidence,
   write_samples(output, evidence, more);
 }
 
+void write_nodes(io::Output& output, const Evidence& evidence, const Lineage& lineage) {
+  const Indices inner = lineage.tree.inner_nodes();
+  const auto [middle, lower, upper] =
+      fractions::sums_of(evidence.result, lineage.tree.sums(inner, lineage.leaf_of));
+  const Names names = pick(lineage.tree.names(), inner);
+  output.table("nodes", "sample", {evidence.samples, names, middle});
+  output.table("nodes_lower", "sample", {evidence.samples, names, lower});
+  output.table("nodes_upper", "sample", {evidence.samples, names, upper});
+}
+
 Names with_evidence_tables(Names others) {
   others.insert(others.begin(),
                 {"fractions.tsv", "lower.tsv", "upper.tsv", "samples.tsv", "rna_fractions.tsv"});

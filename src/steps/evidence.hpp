@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decant/core/tree.hpp"
 #include "decant/engine/step.hpp"
 #include "decant/methods/evidence.hpp"
 
@@ -31,7 +32,10 @@ struct SampleColumn {
 
 void write_evidence(io::Output& output, const Evidence& evidence,
                     const std::vector<SampleColumn>& more = {});
-/// The tables that it writes, followed by `others`.
+/// Each inner node's fraction, with its interval.
+void write_nodes(io::Output& output, const Evidence& evidence, const Lineage& lineage);
+
+/// The tables that `write_evidence` writes, followed by `others`.
 Names with_evidence_tables(Names others = {});
 
 /// A column `flag` that says `word` for these samples, who are also named in a warning.

@@ -10,10 +10,12 @@ void run(const Job& job, const io::BulkOptions& options) {
 }  // namespace
 
 Step import_step() {
-  return make_step({.name = "import",
-                    .summary = "Store a cohort once, as a fast --bulk for any step.",
-                    .inputs = with_bulk_inputs({})},
-                   run);
+  return make_step(
+      {.name = "import",
+       .summary = "Store a cohort once, as a fast --bulk for any step.",
+       .inputs = with_bulk_inputs(
+           {{"depth", "Like the bulk: the reads behind each beta.", Input::Count::any}})},
+      run);
 }
 
 }  // namespace decant::steps

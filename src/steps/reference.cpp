@@ -9,6 +9,9 @@
 #include "decant/io/annotations.hpp"
 #include "decant/io/reference.hpp"
 #include "decant/io/tables.hpp"
+#include "decant/io/tree_file.hpp"
+#include "decant/methods/markers.hpp"
+#include "decant/methods/trees.hpp"
 #include "steps/declarations.hpp"
 
 namespace decant::steps {
@@ -192,6 +195,22 @@ void write(const Job& job, const reference::Result& result, const reference::Lab
             count_of(std::ssize(types), "type"));
 }
 
+Lineage read_lineage(const Job& job, const reference::Labels& labels) {
+  if (!job.has("tree")) return {};
+  return io::lineage_of(io::read_links(job.input("tree")), labels.types.labels, job.input("tree"));
+}
+
+Indices split_markers(const Matrix& means, const Lineage& lineage, Assay assay,
+                      const Options& options) {
+  std::vector<Indices> lists;
+  for (const Index node : lineage.tree.inner_nodes()) {
+    if (lineage.tree.children(node).size() > 1)
+      lists.push_back(
+          trees::split_markers(means, lineage.split(node), assay, options.method.markers));
+  }
+  return markers::united(lists);
+}
+
 Path label_sheet(const Job& job) { return job.has("labels") ? job.input("labels") : Path(); }
 
 void run_on_cells(const Job& job, const Options& options) {
@@ -225,7 +244,12 @@ void run_on_sorted(const Job& job, const Options& options) {
                                                {job.input("bulk"), values.sample_count(),
                                                 [&] { return values.samples(); }, label_sheet(job)},
                                                Labelling::of(values.samples()));
-  write(job, reference::from_sorted(job.context, values, bulk.assay, labels, options.method),
+  const Lineage lineage = read_lineage(job, labels);
+  const auto markers = [&](const Matrix& means) {
+    return split_markers(means, lineage, bulk.assay, options);
+  };
+  write(job,
+        reference::from_sorted(job.context, values, bulk.assay, labels, options.method, markers),
         labels, values.features(), bulk.aliases);
 }
 
@@ -243,6 +267,7 @@ Step reference_step() {
   std::vector<Input> inputs = with_bulk_inputs(
       {{"cells", "An atlas: .h5ad, 10x's HDF5 or Matrix Market, or genes by cells.", optional},
        {"labels", "A sheet with a row per cell or sample, for the keys and filters.", optional},
+       {"tree", "For methylation: keep markers for each split of this lineage too.", optional},
        {"groups", "A table of type and group; the types of a group are merged.", optional}});
   inputs[0] = {"bulk", "Sorted samples, instead of cells.", Input::Count::any};
   return make_step({.name = "reference",

@@ -1,22 +1,24 @@
 #pragma once
 
 #include "decant/engine/step.hpp"
-#include "decant/methods/fractions.hpp"
+#include "decant/methods/trees.hpp"
 
 namespace decant::steps {
 
-/// What a run of `fractions` learnt from its cohort, and what for.
+/// What a run of `fractions` learnt from its cohort. Without a tree, there are no splits.
 struct SavedModel {
-  fractions::Model model;
+  trees::Model model;
   double scatter_limit = missing;
 };
 
-/// Tells apart the references and options that need different models.
-std::string model_purpose(const Table& signature, const fractions::Options& options);
+/// Tells apart the references, trees and options that need different models.
+std::string model_purpose(const Table& signature, const Tree& tree,
+                          const fractions::Options& options);
 
 /// `features` are those of the problem that the model belongs to.
 void write_model(io::Output& output, const SavedModel& saved, const Names& features,
                  const std::string& purpose);
-SavedModel read_model(const Path& folder, const Names& features, const std::string& purpose);
+SavedModel read_model(const Path& folder, const Names& features, Index nodes,
+                      const std::string& purpose);
 
 }  // namespace decant::steps

@@ -1,5 +1,6 @@
 #include "decant/methods/simulate.hpp"
 
+#include "decant/core/sparse.hpp"
 #include "steps/declarations.hpp"
 
 namespace decant::steps {
@@ -24,6 +25,23 @@ void run(const Job& job, const Options& options) {
   output.table("fractions", "sample", cohort.fractions);
   output.table("measured", "sample", cohort.measured);
   output.table("samples", "sample", cohort.samples);
+  output.table("types", "type", cohort.types);
+  if (const Index count = std::ssize(cohort.measured.rows); count < options.model.samples) {
+    output.table("held_out", "sample",
+                 cohort.fractions.pick_rows(
+                     indices_where(options.model.samples, [&](Index i) { return i >= count; })));
+  }
+  Names parents;
+  Names children;
+  Matrix links;
+  for (const auto& [parent, child] : cohort.tree) {
+    links.append_row(record(links.rows(), links.rows()));
+    parents.push_back(parent);
+    children.push_back(child);
+  }
+  const Labelling families = Labelling::of(parents);
+  for (Index k = 0; k < links.rows(); ++k) links(k, 0) = families.codes[k];
+  output.records("tree", {{"parent", families.labels}, {"child", children}}, links);
   Matrix rows;
   for (const Edge& edge : cohort.edges.edges) {
     rows.append_row(Vector{1.0 * edge.type, 1.0 * edge.source, 1.0 * edge.target, edge.weight,
@@ -44,10 +62,11 @@ void run(const Job& job, const Options& options) {
 Step simulate_step() {
   return make_step(
       {.name = "simulate",
+       .revision = 2,
        .summary =
            "Draw a cohort with its truth. The folder serves as --bulk, --reference and --truth.",
        .tables = {"bulk.tsv", "signature.tsv", "fractions.tsv", "measured.tsv", "samples.tsv",
-                  "edges.tsv"}},
+                  "edges.tsv", "types.tsv", "held_out.tsv", "tree.tsv"}},
       run);
 }
 

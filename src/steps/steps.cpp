@@ -9,9 +9,9 @@
 namespace decant {
 
 const Steps& all_steps() {
-  static const Steps all{steps::import_step(),   steps::reference_step(), steps::fractions_step(),
-                         steps::ensemble_step(), steps::networks_step(),  steps::precision_step(),
-                         steps::simulate_step(), steps::score_step()};
+  static const Steps all{steps::import_step(),    steps::reference_step(), steps::fractions_step(),
+                         steps::ensemble_step(),  steps::fuse_step(),      steps::networks_step(),
+                         steps::precision_step(), steps::simulate_step(),  steps::score_step()};
   return all;
 }
 
@@ -23,11 +23,17 @@ std::vector<Input> with_bulk_inputs(std::vector<Input> others) {
                  Input::Count::one_or_more});
   others.push_back(
       {"gene-map", "A table or GTF that leads from ids to other names.", Input::Count::any});
+  others.push_back({"sites",
+                    "For per-sample methylation calls: the markers' places, as BED or a manifest.",
+                    Input::Count::optional});
   return others;
 }
 
 io::BulkRequest bulk_request(const Job& job, const io::BulkOptions& options) {
-  return {job.inputs("bulk"), options, io::GeneMap(job.inputs("gene-map"))};
+  io::BulkRequest request{job.inputs("bulk"), options, io::GeneMap(job.inputs("gene-map"))};
+  if (job.has("sites")) request.sites = io::read_sites(job.input("sites"));
+  request.depth = job.inputs("depth");
+  return request;
 }
 
 OptionTable concatenate(std::initializer_list<OptionTable> tables) {

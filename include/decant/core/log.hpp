@@ -20,6 +20,15 @@ void write(Level level, std::string_view message);
 /// Shows `line` in place on a terminal until the next message or status; empty clears it.
 void status(std::string_view line);
 
+/// While it lives, information and notices are dropped: for work that repeats an earlier step.
+class Hush {
+ public:
+  Hush();
+  ~Hush();
+  Hush(const Hush&) = delete;
+  Hush& operator=(const Hush&) = delete;
+};
+
 /// The notices and warnings since the last call, for keeping with a result.
 Names take_notes();
 void keep_note(std::string_view message);

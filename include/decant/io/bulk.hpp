@@ -4,6 +4,7 @@
 #include "decant/core/options.hpp"
 #include "decant/io/gene_map.hpp"
 #include "decant/io/output.hpp"
+#include "decant/io/sites.hpp"
 
 namespace decant::io {
 
@@ -25,6 +26,8 @@ struct BulkRequest {
   /// If given, they tell whether the samples are in rows.
   const Names* samples = nullptr;
   bool allow_negative = false;
+  Sites sites;              ///< Where the markers are, for per-sample methylation calls.
+  std::vector<Path> depth;  ///< Matrices like the bulk: the reads behind each beta.
 };
 
 struct Bulk {
@@ -33,6 +36,7 @@ struct Bulk {
   Names aliases;          ///< A second name per feature, or empty.
   Indices found;          ///< The features that some file has.
   bool is_whole = false;  ///< Whether the values are whole numbers, as counts are.
+  SourcePtr depth;        ///< Like the values, or null.
 };
 
 /// Collective.

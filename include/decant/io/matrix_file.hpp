@@ -37,7 +37,7 @@ struct ReadRequest {
   RowSink* sink = nullptr;
   /// If set, a reader of a sparse format fills this instead, and returns no `values`.
   Atlas* atlas = nullptr;
-  std::string layer;  ///< Of an AnnData file; if empty, the one with counts.
+  std::string layer;  ///< Of an AnnData file or a store; if empty, the one with counts.
 };
 
 /// Reads a file or folder in any of the formats in docs/input.md. Collective.

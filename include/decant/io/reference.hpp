@@ -2,6 +2,8 @@
 
 #include "decant/core/options.hpp"
 #include "decant/core/source.hpp"
+#include "decant/core/tree.hpp"
+#include "decant/io/sites.hpp"
 #include "decant/parallel/context.hpp"
 
 namespace decant::io {
@@ -9,6 +11,7 @@ namespace decant::io {
 struct ReferenceOptions {
   std::string scale = "auto";
   std::string state;
+  std::string analyte;
 
   OptionTable table();
 };
@@ -26,6 +29,8 @@ struct Reference {
   Matrix error;           ///< Likewise: the squared standard error.
   Vector importance;      ///< Per feature.
   Vector cell_sizes;      ///< RNA per cell.
+  Sites sites;
+  std::vector<Link> links;  ///< Of a lineage tree.
 };
 
 Reference read_reference(const Context& context, const Path& path, const ReferenceOptions& options,

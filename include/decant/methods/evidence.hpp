@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "decant/core/matrix.hpp"
@@ -61,6 +62,9 @@ Result collect_each(const Context& context, Index samples, Index types,
 Estimate mapped(Estimate estimate, const Matrix& map);
 /// Collective.
 Result mapped(const Context& context, const Result& result, const Matrix& map);
+
+/// Samples by the rows of `sums`, which may overlap: their fractions, lower and upper bounds.
+std::array<Matrix, 3> sums_of(const Result& result, const Matrix& sums);
 
 /// The pseudo-inverse of a covariance whose entries total a constant.
 Matrix information_of(Matrix covariance);

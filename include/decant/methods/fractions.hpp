@@ -56,6 +56,10 @@ Result fit(const Context& context, const Problem& problem, const Options& option
            const Model& model);
 Result fit(const Context& context, const Problem& problem, const Options& options = {});
 
+/// Samples by types: the fractions of `simplex` alone, without their evidence, for a `bulk` of
+/// features by samples. Missing for a sample with fewer features than types.
+Matrix simplex_fractions(const Matrix& signature, const Matrix& bulk);
+
 /// The `scatter` above which a sample fits far worse than its cohort.
 double scatter_limit(const Result& result);
 

@@ -3,6 +3,7 @@
 #include "decant/core/edges.hpp"
 #include "decant/core/options.hpp"
 #include "decant/core/source.hpp"
+#include "decant/core/tree.hpp"
 #include "decant/parallel/context.hpp"
 
 /// Cohorts whose truth is known. docs/simulate.md gives the model.
@@ -24,6 +25,13 @@ struct Options {
   std::optional<double> tail_degrees;
   double outliers = 0;
   double fraction_error = 0;
+  Index family_size = 1;
+  double size_sd = 0;
+  double distorted = 0;
+  double cell_loss = 0;
+  std::optional<Index> measured;
+  std::string design = "independent";
+  double drift = 0.1;
 
   OptionTable table();
 };
@@ -35,7 +43,9 @@ struct Cohort {
   Table fractions;  ///< Samples by types.
   Table measured;   ///< The fractions with their error.
   Table samples;    ///< Each sample's batch and library size, and whether it is an outlier.
-  EdgeList edges;   ///< Every correlated pair.
+  Table types;      ///< Each type's RNA per cell, and the share of its cells that measuring keeps.
+  std::vector<Link> tree;
+  EdgeList edges;  ///< Every correlated pair.
 };
 
 /// Collective.

@@ -15,6 +15,12 @@ Vector solve_semidefinite(const Matrix& a, std::span<const double> b);
 /// about 1e13 times as uncertain as the rest, so the result is always finite.
 Matrix invert_semidefinite(const Matrix& a);
 
+/// The inverse on the directions that `a` determines; and the others, one per row.
+std::pair<Matrix, Matrix> invert_tested(const Matrix& a);
+
+/// A symmetric matrix to this power. Eigenvalues count as at least `floor`.
+Matrix symmetric_power(const Matrix& a, double power, double floor);
+
 /// The lower triangle `L` for which `L L'` is the positive semidefinite `a`.
 Matrix cholesky_factor(const Matrix& a);
 

@@ -11,8 +11,15 @@ double two_sided_quantile(double chance);
 /// The same for Student's t.
 double two_sided_t_quantile(double chance, double degrees_of_freedom);
 
+/// The chance that such a variable exceeds `x`.
+double chi_square_tail(double x, double degrees_of_freedom);
+double f_tail(double x, double numerator_degrees, double denominator_degrees);
+
 /// The mean of a normal variable, given that it lies between `lowest` and `highest`.
 double truncated_normal_mean(double centre, double deviation, double lowest, double highest);
+
+/// Benjamini and Hochberg's q for each p; missing ones stay so.
+Vector false_discovery_rates(const Vector& chances);
 
 double standard_deviation(std::span<const double> values);
 /// Pearson's r; 0 if either side is constant.

@@ -45,6 +45,7 @@ class Hdf5Reader {
   Indices integer_attribute(const std::string& name, const char* attribute) const;
 
  private:
+  friend class Pieces;
   template <class Work>
   auto guarded(const std::string& name, const Work& work) const {
     const auto lock = lock_hdf5();

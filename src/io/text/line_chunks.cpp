@@ -142,6 +142,16 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+std::string read_small_text(const Path& path) {
+  std::string text;
+  for_each_line(path, [&](std::string_view line, Index) {
+    if (std::ssize(text.append(line).append("\n")) <= limits::sheet_bytes) return true;
+    throw InputError("{}: is past the limit of {}. Check that it is the right file.", path.string(),
+                     format_bytes(limits::sheet_bytes));
+  });
+  return text;
+}
+
 void for_each_line(const Path& path, const std::function<bool(std::string_view, Index)>& take) {
   static const Context alone = Context().alone();
   LineChunks chunks(alone, path);

@@ -64,6 +64,9 @@ class LineChunks {
 /// Removes the first line from `text` and returns it without its ending.
 std::string_view take_line(std::string_view& text);
 
+/// A whole file, with '\n' after each line. Throws InputError if it is larger than a sheet may be.
+std::string read_small_text(const Path& path);
+
 /// Hands `take` each line and its number, in order, until it returns false. One thread.
 void for_each_line(const Path& path, const std::function<bool(std::string_view, Index)>& take);
 

@@ -145,6 +145,23 @@ Result mapped(const Context& context, const Result& result, const Matrix& map) {
                       [&](Index i) { return mapped(result[i], map); });
 }
 
+std::array<Matrix, 3> sums_of(const Result& result, const Matrix& sums) {
+  const Matrix middle = row_products(result.fractions, sums);
+  std::array<Matrix, 3> found{middle, middle, middle};
+  const double reach = two_sided_quantile(0.05);
+  for (Index i = 0; i < result.size(); ++i) {
+    const Estimate estimate = result[i];
+    if (!estimate.exists()) continue;
+    const Matrix covariance = sandwich(sums, estimate.covariance());
+    for (Index k = 0; k < sums.rows(); ++k) {
+      const double half = reach * std::sqrt(std::max(0.0, covariance(k, k)));
+      found[1](i, k) = std::max(0.0, middle(i, k) - half);
+      found[2](i, k) = std::min(std::max(1.0, middle(i, k)), middle(i, k) + half);
+    }
+  }
+  return found;
+}
+
 Matrix information_of(Matrix covariance) {
   const auto types = static_cast<double>(covariance.rows());
   double lift = 1e-24;

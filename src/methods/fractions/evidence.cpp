@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "decant/core/vectorised.hpp"
-#include "decant/numerics/constrained.hpp"
 #include "decant/numerics/dense.hpp"
 
 namespace decant::fractions {
@@ -38,13 +37,22 @@ Matrix influence(const Matrix& inverse, const Vector& fractions, double size) {
   return moves;
 }
 
+/// The same where the total is held at one.
+Matrix influence_on_simplex(Matrix inverse) {
+  const Vector totals = times(inverse, Vector(inverse.rows(), 1.0));
+  const double whole = sum(totals);
+  for (Index j = 0; j < inverse.rows(); ++j) add_scaled(inverse.row(j), totals, -totals[j] / whole);
+  return inverse;
+}
+
 /// What a sandwich cannot see: a direction that no feature tests leaves no residuals.
-void add_untested(const Matrix& gram, const Matrix& inverse, const Matrix& moves, double size,
-                  Matrix& covariance) {
-  for (Index j = 0; j < covariance.rows(); ++j) {
-    const bool untested = gram(j, j) == 0 || inverse(j, j) * gram(j, j) > 1e11;
-    if (untested && std::abs(moves(j, j)) * size * gram(j, j) > 1e9) covariance(j, j) += 1;
-    if (gram(j, j) == 0) covariance(j, j) += 1;
+void add_untested(const Matrix& directions, const Vector& fractions, Matrix& covariance) {
+  for (Index k = 0; k < directions.rows(); ++k) {
+    Vector change = to_vector(directions.row(k).first(fractions.size()));
+    const double length = dot(directions.row(k), directions.row(k));
+    add_scaled(change, fractions, -sum(change));
+    for (Index j = 0; j < covariance.rows(); ++j)
+      add_scaled(covariance.row(j), change, change[j] / length);
   }
 }
 
@@ -75,19 +83,24 @@ std::vector<Estimate> summarise(const Batch& batch, const Estimator& estimator, 
     estimate.scatter = batch.scatters.empty() ? misfits[i] : batch.scatters[i];
     for (double& fraction : fractions) fraction /= size;
 
-    const Matrix gram = unpack(batch.grams.row(i));
-    const Matrix inverse = invert_semidefinite(gram);
+    Matrix gram = unpack(batch.grams.row(i));
+    Vector slope = to_vector(batch.crosses.row(i));
+    add_scaled(slope, times(gram, batch.coefficients.row(i)), -1);
     const bool unit = estimator.total == Total::one;
-    const Matrix moves = unit ? covariance_on_simplex(gram) : influence(inverse, fractions, size);
+    // On the simplex this changes nothing, but it makes the total count as tested.
+    for (const double lift = unit ? mean(gram.values()) : 0; double& entry : gram.values())
+      entry += lift;
+    const auto [plain, untested] = invert_tested(gram);
+    const Matrix inverse = unit ? influence_on_simplex(plain) : plain;
+    const Matrix moves = unit ? inverse : influence(inverse, fractions, size);
     estimate.noise = sandwich(moves, unpack(spreads.row(i)));
     scale(estimate.noise.values(), 1 / std::pow(std::max(batch.sensitivity[i], 0.2), 2));
-    add_untested(gram, inverse, moves, size, estimate.noise);
+    add_untested(untested, fractions, estimate.noise);
     if (batch.bias_spreads.rows() > 0)
       estimate.bias = sandwich(moves, unpack(batch.bias_spreads.row(i)));
 
-    Vector& unbounded = estimate.unconstrained;
-    unbounded = unit ? unit_total_least_squares(gram, batch.crosses.row(i))
-                     : solve_semidefinite(gram, batch.crosses.row(i));
+    Vector& unbounded = estimate.unconstrained = times(inverse, slope);
+    add_scaled(unbounded, batch.coefficients.row(i), 1);
     unbounded.resize(types);
     add_scaled(unbounded, fractions, size - sum(unbounded));
     scale(unbounded, 1 / size);

@@ -4,6 +4,9 @@
 
 #include "decant/core/error.hpp"
 #include "decant/core/text.hpp"
+#include "decant/core/vectorised.hpp"
+#include "decant/linalg/products.hpp"
+#include "decant/numerics/shared_simplex.hpp"
 #include "decant/numerics/statistics.hpp"
 #include "methods/fractions/drawn_samples.hpp"
 #include "methods/fractions/estimators.hpp"
@@ -14,6 +17,32 @@ namespace decant::fractions {
 namespace {
 
 constexpr Index most_types = 200;
+
+/// `weights' * rows`, for a few columns of weights. The BLAS would copy all of `rows` first, and
+/// reading them is all that the work takes.
+DECANT_VECTORISED Matrix combine_rows(const Matrix& weights, const Matrix& rows) {
+  Matrix sums(weights.columns(), rows.columns());
+  const Blocks strips{rows.columns(), 512};
+  const Index last = rows.rows() - 1;
+  for (Index s = 0; s < strips.count(); ++s) {
+    const Range strip = strips[s];
+    for (Index g = 0; g <= last; g += 6) {
+      std::array<const double*, 6> from{};
+      for (Index k = 0; k < 6; ++k) from[k] = rows.row(std::min(g + k, last)).data();
+      for (Index j = 0; j < sums.rows(); ++j) {
+        std::array<double, 6> by{};
+        for (Index k = 0; k < 6 && g + k <= last; ++k) by[k] = weights(g + k, j);
+        double* __restrict to = sums.row(j).data();
+#pragma omp simd
+        for (Index i = strip.begin; i < strip.end; ++i) {
+          to[i] += by[0] * from[0][i] + by[1] * from[1][i] + by[2] * from[2][i] +
+                   by[3] * from[3][i] + by[4] * from[4][i] + by[5] * from[5][i];
+        }
+      }
+    }
+  }
+  return sums;
+}
 
 void check(const Problem& problem, const Options& options) {
   check_options(options);
@@ -65,7 +94,8 @@ Estimator prepare(const Problem& problem, const Options& options, const Model& m
   const Total total = options.method == "simplex" ? Total::one : Total::free;
 
   return {design_of(problem.signature), total,
-          [total, importance = problem.importance](Batch& batch, const Design& design) {
+          [total, importance = model.values.column(Model::emphasis)](Batch& batch,
+                                                                     const Design& design) {
             fit_fixed_weights(batch, design, total, importance);
           }};
 }
@@ -113,6 +143,10 @@ Model learn(const Context& context, const Problem& given, const Options& options
                 : options.method == "poisson"
                     ? learn_poisson(context, *problem, options.cohort_weights)
                     : plain_model(all);
+  if (options.method == "nnls" || options.method == "simplex") {
+    for (Index g = 0; g < std::ssize(given.importance); ++g)
+      model.values(g, Model::emphasis) = given.importance[g];
+  }
   for (Index g = 0; g < model.values.rows() && options.unknown; ++g)
     model.values(g, Model::unknown) = unknown[model.features[g]];
   return model;
@@ -141,6 +175,26 @@ Result fit(const Context& context, const Problem& given, const Options& options,
 
 Result fit(const Context& context, const Problem& problem, const Options& options) {
   return fit(context, problem, options, learn(context, problem, options));
+}
+
+Matrix simplex_fractions(const Matrix& signature, const Matrix& bulk) {
+  const Index types = signature.columns();
+  Matrix fractions(bulk.columns(), types, missing);
+  if (signature.rows() < types) return fractions;
+  // A missing value makes its sample's sums missing, which is the cheapest way to find it.
+  const Matrix crosses = combine_rows(signature, bulk).transposed();
+  SharedSimplex shared(column_products(signature, signature));
+  const Design design = design_of(signature);
+  for (Index i = 0; i < fractions.rows(); ++i) {
+    if (!std::isnan(crosses(i, 0))) {
+      shared.solve(crosses.row(i), fractions.row(i));
+      continue;
+    }
+    Batch batch({1, bulk.rows(), bulk.column(i)}, {}, types);
+    fit_fixed_weights(batch, design, Total::one);
+    if (batch.is_usable(0)) fractions.set_row(i, batch.coefficients.row(0));
+  }
+  return fractions;
 }
 
 double scatter_limit(const Result& result) {

@@ -6,6 +6,7 @@
 
 #include "decant/core/random.hpp"
 #include "decant/parallel/blocked_source.hpp"
+#include "methods/simulate/designs.hpp"
 
 namespace decant::simulate {
 namespace {
@@ -31,6 +32,7 @@ class Simulator {
 
   Cohort draw(const Context& context) {
     draw_profiles();
+    draw_types();
     draw_samples();
     const Index modules_per_block = std::clamp<Index>(4096 / options_.samples, 1, 25);
     const Blocks blocks{options_.genes, module_size * modules_per_block};
@@ -57,10 +59,42 @@ class Simulator {
         value = is_rna_ ? options_.depth * factor_of(level, 1) * factor_of(random.normal(), 1)
                         : logistic(level + 1.5 * random.normal());
       }
+      for (Index j = 0; j < options_.types; ++j) {
+        if (const Index eldest = j - j % options_.family_size; eldest != j)
+          profiles.values(g, j) = shifted(profiles.values(g, eldest),
+                                          random.uniform() < 0.1 ? 0.5 * random.normal() : 0);
+      }
     }
     // Markers are spread over the genes, as they would be over a real genome.
     const Index markers = std::min(options_.markers.value_or(options_.genes), options_.genes);
     cohort_.signature = profiles.pick_rows(draw_by_name(profiles.rows, markers, seed_, "markers"));
+    for (Index g = 0; g < markers; ++g) {
+      Random random(seed_, "distortion", cohort_.signature.rows[g]);
+      if (random.uniform() >= options_.distorted) continue;
+      const double shared = random.normal();
+      for (double& value : cohort_.signature.values.row(g))
+        value = shifted(value, shared + 0.3 * random.normal());
+    }
+  }
+
+  /// On the log scale; for a beta, that of its odds.
+  double shifted(double level, double shift) const {
+    return is_rna_ ? level * std::exp(shift) : logistic(std::log(level / (1 - level)) + shift);
+  }
+
+  void draw_types() {
+    const Names& types = cohort_.profiles.columns;
+    cohort_.types = {types, {"size", "kept"}, Matrix(options_.types, 2)};
+    for (Index j = 0; j < options_.types; ++j) {
+      Random random(seed_, "types", j);
+      cohort_.types.values(j, 0) = is_rna_ ? std::exp(options_.size_sd * random.normal()) : 1;
+      cohort_.types.values(j, 1) = 1 - options_.cell_loss * Random(seed_, "losses", j).uniform();
+      const bool is_alone =
+          options_.family_size == 1 || (j + 1 == options_.types && j % options_.family_size == 0);
+      const std::string family = fmt::format("family{}", j / options_.family_size + 1);
+      if (!is_alone && j % options_.family_size == 0) cohort_.tree.emplace_back("all", family);
+      cohort_.tree.emplace_back(is_alone ? "all" : family, types[j]);
+    }
   }
 
   void draw_samples() {
@@ -76,13 +110,16 @@ class Simulator {
           9.0, -static_cast<double>(j) / std::max(1.0, static_cast<double>(options_.types) - 1)));
     }
     scale(shares, options_.concentration / sum(shares));
+    const Layout layout = lay_out(options_, seed_);
     for (Index i = 0; i < options_.samples; ++i) {
       Random random(seed_, "samples", i);
       const auto truth = cohort_.fractions.values.row(i);
       const auto measured = cohort_.measured.values.row(i);
       for (Index j = 0; j < options_.types; ++j) {
         truth[j] = random.gamma(shares[j]) + 1e-300;
-        measured[j] = truth[j] * factor_of(random.normal(), options_.fraction_error);
+        if (layout.shifts.rows() > 0) truth[j] = shares[j] * std::exp(layout.shifts(i, j));
+        measured[j] = truth[j] * cohort_.types.values(j, 1) *
+                      factor_of(random.normal(), options_.fraction_error);
       }
       scale(truth, 1 / sum(truth));
       scale(measured, 1 / sum(measured));
@@ -91,6 +128,12 @@ class Simulator {
       facts[library] = factor_of(random.normal(), options_.library_sd);
       facts[outlier] = random.uniform() < options_.outliers ? 1 : 0;
     }
+    Table facts = cohort_.samples.transposed();
+    facts.rows.insert(facts.rows.end(), layout.columns.begin(), layout.columns.end());
+    facts.values.append_rows(layout.facts.transposed());
+    cohort_.samples = facts.transposed();
+    cohort_.measured = cohort_.measured.pick_rows(
+        all_indices(std::min(options_.samples, options_.measured.value_or(options_.samples))));
   }
 
   bool is_module(Index module, Index type) const {
@@ -117,7 +160,7 @@ class Simulator {
     for (Index g = genes.begin; g < genes.end; ++g) {
       const double kept = g == genes.begin ? 0 : link;
       const double fresh = std::sqrt(1 - kept * kept);
-      const double level = cohort_.profiles.values(g, type);
+      const double level = cohort_.profiles.values(g, type) * cohort_.types.values(type, 0);
       const double odds = is_rna_ ? 0 : std::log(level / (1 - level));
       for (Index i = 0; i < options_.samples; ++i) {
         state[i] = kept * state[i] + fresh * innovation(random);
@@ -194,7 +237,19 @@ OptionTable Options::table() {
       {"batch-sd", &batch_sd, "Log standard deviation of a second batch's effects.", between(0, 3)},
       {"tail-degrees", &tail_degrees, "Student-t instead of normal variation.", above(2)},
       {"outliers", &outliers, "Share of samples with wild values.", between(0, 1)},
-      {"fraction-error", &fraction_error, "Relative error in measured.tsv.", between(0, 3)}};
+      {"fraction-error", &fraction_error, "Relative error in measured.tsv.", between(0, 3)},
+      {"family-size", &family_size, "Near-identical types per family of tree.tsv.", at_least(1)},
+      {"size-sd", &size_sd, "Log standard deviation of RNA per cell.", between(0, 3)},
+      {"distorted", &distorted, "Share of genes that the signature has from another platform.",
+       between(0, 1)},
+      {"cell-loss", &cell_loss, "The most of a type's cells that measured.tsv may miss.",
+       between(0, 0.99)},
+      {"measured", &measured, "Samples in measured.tsv; the others are in held_out.tsv.",
+       at_least(1)},
+      {"design", &design, "How the samples' fractions are related.",
+       one_of({"independent", "longitudinal", "spatial"})},
+      {"drift", &drift, "Longitudinal: of a log fraction, per square root of a month.",
+       between(0, 10)}};
 }
 
 Cohort draw(const Context& context, const Options& options, Index seed) {

@@ -4,7 +4,7 @@
 #include "decant/core/log.hpp"
 #include "decant/core/text.hpp"
 #include "io/formats/format.hpp"
-#include "io/text/text_matrix.hpp"
+#include "io/methylation/detection.hpp"
 
 namespace decant::io {
 namespace {
@@ -39,7 +39,7 @@ std::optional<MatrixFile> read_delimited(const Probe& probe) {
   layout.skip_prefix = "__";  // HTSeq's totals, such as __no_feature
   report_annotations(layout);
   shorten_file_names(layout);
-  return read_text_matrix(probe.context, layout, probe.request).matrix;
+  return read_detected(probe.context, std::move(layout), probe.request);
 }
 
 const Registered delimited(Registered::general, "delimited", read_delimited);

@@ -7,7 +7,7 @@ namespace {
 
 std::optional<MatrixFile> read_store(const Probe& probe) {
   if (!probe.lines.empty() || !Result::exists(probe.path)) return {};
-  return Result(probe.path).matrix("bulk");
+  return Result(probe.path).matrix(probe.request.layer.empty() ? "bulk" : probe.request.layer);
 }
 
 const Registered store(Registered::own, "store", read_store);

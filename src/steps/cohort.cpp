@@ -1,0 +1,90 @@
+#include "steps/cohort.hpp"
+
+#include <cmath>
+
+#include "decant/core/error.hpp"
+#include "decant/core/log.hpp"
+#include "decant/core/text.hpp"
+#include "decant/io/matching.hpp"
+#include "decant/io/result.hpp"
+#include "decant/parallel/blocked_source.hpp"
+#include "steps/declarations.hpp"
+
+namespace decant::steps {
+namespace {
+
+/// A type's markers are the features in which it stands furthest from the rest.
+void report_overlap(const Table& signature, const Indices& found) {
+  const Index types = signature.values.columns();
+  log::notice("using {} of the reference's {}", found.size(),
+              count_of(signature.values.rows(), "feature"));
+  if (2 * std::ssize(found) >= signature.values.rows()) return;
+  Indices counts(types);
+  for (const Index g : found) {
+    const auto row = signature.values.row(g);
+    const double centre = mean(row);
+    ++counts[std::ranges::max_element(row, {}, [&](double x) { return std::abs(x - centre); }) -
+             row.begin()];
+  }
+  Names parts;
+  for (Index j = 0; j < types; ++j)
+    parts.push_back(fmt::format("{} {}", signature.columns[j], counts[j]));
+  log::warning("the bulk has under half of the reference's features. Markers left per type: {}",
+               join(parts, ", "));
+}
+
+/// Turns counts into reads per kilobase, and leaves out of `found` the genes without a length.
+void divide_by_lengths(io::Bulk& bulk, const Path& file, const io::GeneMap& map) {
+  const io::FeatureMatcher matcher(bulk.values->features(), map);
+  Vector lengths(bulk.values->feature_count());
+  for (const auto& [gene, bases] : io::read_gene_lengths(file)) {
+    const Index g = matcher.find(gene).position;
+    if (g >= 0 && bases > lengths[g]) lengths[g] = bases;
+  }
+  const auto dropped = std::erase_if(bulk.found, [&](Index g) { return lengths[g] == 0; });
+  if (bulk.found.empty()) {
+    throw InputError("{}: has a length for none of the genes {}. Give a --gene-map.", file.string(),
+                     list_some(bulk.values->features(), 3));
+  }
+  log::notice("divided counts by gene lengths; {} had none",
+              count_of(static_cast<Index>(dropped), "gene"));
+  bulk.values = transformed(bulk.values, [lengths](Matrix& values, Range genes, Range) {
+    for (Index g = genes.begin; g < genes.end; ++g)
+      scale(values.row(g - genes.begin), 1000 / lengths[g]);
+  });
+}
+
+bool is_per_million(const Matrix& signature) {
+  return std::ranges::all_of(all_indices(signature.columns()), [&](Index j) {
+    return std::abs(sum(signature.column(j)) / 1e6 - 1) < 0.01;
+  });
+}
+
+}  // namespace
+
+io::Bulk read_cohort(const Job& job, const io::BulkOptions& options,
+                     const io::Reference& reference) {
+  io::BulkRequest request = bulk_request(job, options);
+  request.reference = &reference.signature;
+  request.reference_file = job.input("reference");
+  if (request.sites.empty()) request.sites = reference.sites;
+  for (size_t g = 0; g < reference.aliases.size(); ++g)
+    request.map.add(reference.signature.rows[g], reference.aliases[g]);
+  io::Bulk bulk = io::read_bulk(job.context, request);
+  if (job.has("gene-lengths")) {
+    divide_by_lengths(bulk, job.input("gene-lengths"), request.map);
+  } else if (bulk.is_whole && is_per_million(reference.signature.values)) {
+    log::notice(
+        "the bulk holds counts and the reference is per million. If it is TPM, give "
+        "--gene-lengths");
+  }
+  report_overlap(reference.signature, bulk.found);
+  bulk.values = pick_features(bulk.values, bulk.found);
+  if (bulk.depth) bulk.depth = cached(job.context, *pick_features(bulk.depth, bulk.found));
+  // A store's scattered rows are quick to read whole, but not sample by sample.
+  if (std::ranges::any_of(request.files, io::Result::exists))
+    bulk.values = cached(job.context, *bulk.values);
+  return bulk;
+}
+
+}  // namespace decant::steps
