@@ -92,9 +92,16 @@ void add_stored(const Result& result, Reference& reference) {
     if (std::ranges::any_of(variance.values.values(), [](double value) { return value > 0; }))
       reference.donor_variance = aligned(variance, signature, reference.error);
   }
-  if (result.has("importance"))
-    reference.importance =
-        aligned(result.table("importance"), {signature.rows, {"weight"}}).take_values();
+  const auto by_feature = [&](const char* name) {
+    if (!result.has(name)) return Vector();
+    const Table table = result.table(name);
+    return aligned(table, {signature.rows, table.columns}).take_values();
+  };
+  reference.importance = by_feature("importance");
+  reference.noise = by_feature("trained_noise");
+  reference.lengths = by_feature("gene_lengths");
+  if (result.has("mix_total"))
+    reference.mix_total = result.table("mix_total").values.take_values().at(0);
   if (result.has("cell_sizes"))
     reference.cell_sizes =
         aligned(result.table("cell_sizes"), {signature.columns, {"size"}}).take_values();

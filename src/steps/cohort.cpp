@@ -33,14 +33,20 @@ void report_overlap(const Table& signature, const Indices& found) {
                join(parts, ", "));
 }
 
-/// Turns counts into reads per kilobase, and leaves out of `found` the genes without a length.
-void divide_by_lengths(io::Bulk& bulk, const Path& file, const io::GeneMap& map) {
-  const io::FeatureMatcher matcher(bulk.values->features(), map);
-  Vector lengths(bulk.values->feature_count());
-  for (const auto& [gene, bases] : io::read_gene_lengths(file)) {
+/// Zero for a gene without one.
+Vector lengths_of(const Names& genes, const Job& job) {
+  const io::GeneMap map(job.inputs("gene-map"));
+  const io::FeatureMatcher matcher(genes, map);
+  Vector lengths(genes.size());
+  for (const auto& [gene, bases] : io::read_gene_lengths(job.input("gene-lengths"))) {
     const Index g = matcher.find(gene).position;
     if (g >= 0 && bases > lengths[g]) lengths[g] = bases;
   }
+  return lengths;
+}
+
+/// Turns counts into reads per kilobase, and leaves out of `found` the genes without a length.
+void divide_by_lengths(io::Bulk& bulk, const Vector& lengths, const Path& file) {
   const auto dropped = std::erase_if(bulk.found, [&](Index g) { return lengths[g] == 0; });
   if (bulk.found.empty()) {
     throw InputError("{}: has a length for none of the genes {}. Give a --gene-map.", file.string(),
@@ -72,7 +78,9 @@ io::Bulk read_cohort(const Job& job, const io::BulkOptions& options,
     request.map.add(reference.signature.rows[g], reference.aliases[g]);
   io::Bulk bulk = io::read_bulk(job.context, request);
   if (job.has("gene-lengths")) {
-    divide_by_lengths(bulk, job.input("gene-lengths"), request.map);
+    divide_by_lengths(bulk, lengths_of(reference.signature.rows, job), job.input("gene-lengths"));
+  } else if (!reference.lengths.empty()) {
+    divide_by_lengths(bulk, reference.lengths, job.input("reference"));
   } else if (bulk.is_whole && is_per_million(reference.signature.values)) {
     log::notice(
         "the bulk holds counts and the reference is per million. If it is TPM, give "
@@ -85,6 +93,36 @@ io::Bulk read_cohort(const Job& job, const io::BulkOptions& options,
   if (std::ranges::any_of(request.files, io::Result::exists))
     bulk.values = cached(job.context, *bulk.values);
   return bulk;
+}
+
+void keep_scaling(const Job& job, const io::Bulk& bulk, const Matrix& signature,
+                  const Matrix& mixes) {
+  const Names& genes = bulk.values->features();
+  if (job.has("gene-lengths"))
+    job.output.store("gene_lengths",
+                     Table{genes, {"bases"}, {std::ssize(genes), 1, lengths_of(genes, job)}});
+  if (bulk.assay != Assay::rna) return;
+  double total = 0;
+  for (Index j = 0; j < mixes.columns(); ++j)
+    total += mean(mixes.column(j)) * sum(signature.column(j));
+  job.output.store("mix_total", Table{{"value"}, {"total"}, Matrix(1, 1, total)});
+}
+
+void scale_as_in_training(io::Bulk& bulk, const io::Reference& reference) {
+  if (!reference.mix_total) return;
+  const Matrix& signature = reference.signature.values;
+  Vector shares;  // of the total, that each of the bulk's genes usually has
+  for (const Index g : bulk.found) shares.push_back(sum(signature.row(g)));
+  scale(shares, *reference.mix_total / sum(signature.values()));
+  bulk.values =
+      transformed(bulk.values, [shares, whole = bulk.values](Matrix& values, Range, Range samples) {
+        Matrix all = whole->read_samples(samples).transposed();
+        const Matrix measured = blank_missing(all);
+        Vector factors;
+        for (Index i = 0; i < all.rows(); ++i)
+          factors.push_back(dot(measured.row(i), shares) / (sum(all.row(i)) + 1e-300));
+        multiply_rows(values, factors);
+      });
 }
 
 }  // namespace decant::steps

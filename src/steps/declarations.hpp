@@ -12,6 +12,7 @@ Step reference_step();
 Step fractions_step();
 Step ensemble_step();
 Step fuse_step();
+Step harp_step();
 Step networks_step();
 Step precision_step();
 Step simulate_step();

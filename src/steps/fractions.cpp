@@ -78,7 +78,8 @@ void run(const Job& job, const Options& options) {
   const Names& types = reference.signature.columns;
   Evidence evidence{.types = type_names(types, options.method.unknown)};
   const Lineage lineage = read_lineage(job, options, reference, evidence.types);
-  const io::Bulk bulk = read_cohort(job, options.bulk, reference);
+  io::Bulk bulk = read_cohort(job, options.bulk, reference);
+  if (options.method.method == "simplex") scale_as_in_training(bulk, reference);
   if (bulk.assay != Assay::rna && job.has("cell-sizes"))
     throw InputError("methylation already counts cells. Leave out --cell-sizes.");
   const Names& features = bulk.values->features();
@@ -91,6 +92,8 @@ void run(const Job& job, const Options& options) {
   problem.error = shared(reference.error);
   problem.depth = bulk.depth;
   if (!reference.importance.empty()) problem.importance = pick(reference.importance, bulk.found);
+  problem.is_trained = !reference.noise.empty();
+  if (problem.is_trained) problem.noise = pick(reference.noise, bulk.found);
   Covariances covariances;
   if (options.method.method == "gls") {
     covariances = read_covariances(job.context, job.input("reference"), features, types);

@@ -8,6 +8,7 @@
 #include "decant/io/edges.hpp"
 #include "decant/io/matching.hpp"
 #include "decant/io/tables.hpp"
+#include "steps/cohort.hpp"
 #include "steps/declarations.hpp"
 #include "steps/evidence.hpp"
 
@@ -16,9 +17,14 @@ namespace {
 
 struct Options {
   double strong = 0.3;
+  io::BulkOptions bulk;
+  io::ReferenceOptions reference;
 
   OptionTable table() {
-    return {{"strong", &strong, "Power counts the true correlations above this.", between(0, 1)}};
+    return concatenate(
+        {{{"strong", &strong, "Power counts the true correlations above this.", between(0, 1)}},
+         bulk.table(),
+         reference.table()});
   }
 };
 
@@ -76,7 +82,52 @@ score::Estimates as_in_truth(const Job& job, const Evidence& run, const Indices&
   return estimates;
 }
 
-void score_fractions(const Job& job) {
+Vector rebuild_bulk(const Job& job, const Options& options, const Evidence& run) {
+  if (!job.has("bulk") && !job.has("reference")) return {};
+  if (!job.has("bulk") || !job.has("reference"))
+    throw InputError("to rebuild the bulk, give both 'bulk' and 'reference'.");
+  const io::Reference reference = io::read_reference(job.context, job.input("reference"),
+                                                     options.reference, options.bulk.assay);
+  const io::Bulk bulk = read_cohort(job, options.bulk, reference);
+  const Indices types = io::match_names(reference.signature.columns, run.types, "type");
+  if (std::ranges::count(types, -1) > 0)
+    throw InputError(
+        "{}: has types that the fractions lack. Give the reference that they came from.",
+        job.input("reference").string());
+  const Indices columns =
+      join_samples_by_name(run.samples, bulk.values->samples(), job.input("bulk"));
+  const Indices kept = indices_where(std::ssize(columns), [&](Index i) { return columns[i] >= 0; });
+  return score::reconstruction(job.context, *pick_samples(bulk.values, pick(columns, kept)),
+                               reference.signature.values.pick_rows(bulk.found),
+                               run.result.fractions.pick_rows(kept).pick_columns(types));
+}
+
+/// The paper's measures and, with another run, the tests of their difference.
+void write_metrics(const Job& job, const Matrix& estimates, Table truth, const Vector& rebuilt) {
+  Table metrics{{"value"}, score::metric_names};
+  metrics.values.append_row(score::summarise(estimates, truth.values, rebuilt));
+  if (job.has("versus")) {
+    const Evidence other = read_evidence(job.context, job.input("versus"));
+    const Indices rows = io::match_names(truth.rows, other.samples, "sample");
+    if (const auto absent = std::ranges::find(rows, -1); absent != rows.end())
+      throw InputError("{}: lacks {}. Compare runs on the same samples.",
+                       job.input("versus").string(), excerpt(truth.rows[absent - rows.begin()]));
+    const Matrix rival = as_in_truth(job, other, rows, truth).fractions;
+    metrics.values.append_row(score::summarise(rival, truth.values));
+    const Matrix tests = score::test_difference(estimates, rival, truth.values);
+    for (Index k = 0; k < tests.columns(); ++k) {
+      Vector row = tests.column(k);
+      row.resize(score::metric_names.size(), missing);
+      metrics.values.append_row(row);
+    }
+    metrics.rows = {"value", "versus", "z", "p"};
+    log::notice("the other run has RMSE {:.4f}; for R by type, z is {:.2f}",
+                metrics.values(1, score::rmsd), tests(0, 0));
+  }
+  job.output.table("metrics", "metric", metrics.transposed());
+}
+
+void score_fractions(const Job& job, const Options& options) {
   const Evidence estimated = read_evidence(job.context, job.input("fractions"));
   Table truth = io::FractionsFile(job.context, job.input("truth")).by_sample(estimated.samples);
   const Indices rows = join_samples_by_name(estimated.samples, truth.rows, job.input("truth"));
@@ -104,6 +155,7 @@ void score_fractions(const Job& job) {
       scores(0, 0), scores(0, 1), scores(0, 2),
       std::isnan(scores(0, 3)) ? ""
                                : fmt::format(", 95% intervals cover {:.1f}%", 100 * scores(0, 3)));
+  write_metrics(job, estimates.fractions, truth, rebuild_bulk(job, options, estimated));
 }
 
 void score_edges(const Job& job, const Options& options) {
@@ -136,7 +188,7 @@ void run(const Job& job, const Options& options) {
     throw InputError(
         "score compares one thing with the truth. Give either 'fractions' or 'edges'.");
   }
-  job.has("fractions") ? score_fractions(job) : score_edges(job, options);
+  job.has("fractions") ? score_fractions(job, options) : score_edges(job, options);
 }
 
 }  // namespace
@@ -150,8 +202,13 @@ Step score_step() {
        .inputs = {{"fractions", "Estimated fractions.", optional},
                   {"edges", "Estimated edges, from networks or precision.", optional},
                   {"truth", "True fractions or edges, or a folder from simulate."},
-                  {"groups", "A table of type and group; types are summed first.", optional}},
-       .tables = {"scores.tsv"}},
+                  {"groups", "A table of type and group; types are summed first.", optional},
+                  {"versus", "Other estimated fractions, to test against.", optional},
+                  {"bulk", "With the reference, to judge how well the fractions rebuild it.",
+                   Input::Count::any},
+                  {"reference", "The one that the fractions came from.", optional},
+                  {"gene-map", "As for fractions.", Input::Count::any}},
+       .tables = {"scores.tsv", "metrics.tsv"}},
       run);
 }
 

@@ -29,6 +29,10 @@ struct Reference {
   Matrix error;           ///< Likewise: the squared standard error.
   Vector importance;      ///< Per feature.
   Vector cell_sizes;      ///< RNA per cell.
+  Vector noise;           ///< Per feature, if training corrected the signature's platform.
+  Vector lengths;         ///< Per feature, if training divided the bulk by them.
+  /// If set, the total of a mix of the columns; training brought the bulk to that scale.
+  std::optional<double> mix_total;
   Sites sites;
   std::vector<Link> links;  ///< Of a lineage tree.
 };

@@ -25,10 +25,12 @@ struct Problem {
   Assay assay = Assay::rna;
   Index seed = 1;
   const Covariances* covariances = nullptr;  ///< For `gls`.
-  Matrix donor_variance;  ///< Like the signature, or empty: how each entry varies between donors.
-  Matrix error;           ///< Likewise: the squared standard error of each entry.
-  Vector importance;      ///< Per feature, or empty: a weight that training gave it.
-  SourcePtr depth;        ///< Like the bulk, or null: the reads behind each beta.
+  Matrix donor_variance;    ///< Like the signature, or empty: how each entry varies between donors.
+  Matrix error;             ///< Likewise: the squared standard error of each entry.
+  Vector importance;        ///< Per feature, or empty: its weight under `nnls` and `simplex`.
+  SourcePtr depth;          ///< Like the bulk, or null: the reads behind each beta.
+  bool is_trained = false;  ///< Whether the signature was learnt on this bulk's own platform.
+  Vector noise;  ///< For such a signature, or empty: the `Model`'s factors from its training.
 };
 
 /// What a method learnt from a cohort. Under a given model, each sample is fitted on its own.

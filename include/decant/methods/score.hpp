@@ -1,7 +1,8 @@
 #pragma once
 
 #include "decant/core/edges.hpp"
-#include "decant/core/matrix.hpp"
+#include "decant/core/source.hpp"
+#include "decant/parallel/context.hpp"
 
 /// How close a result came to a known truth.
 namespace decant::score {
@@ -18,6 +19,27 @@ inline const Names fraction_measures{"rmse", "mae", "correlation", "coverage"};
 /// One row of `fraction_measures` for the whole table, then one per type, then one per sample.
 /// The whole table's correlation is the mean of the types'. Missing values are left out.
 Matrix compare_fractions(const Estimates& estimates, const Matrix& truth);
+
+/// The measures of Harp's paper. The first two are means of correlations.
+enum Metric {
+  r_by_type,
+  r_by_sample,
+  r_overall,
+  rmsd,
+  mean_absolute_deviation,
+  bulk_reconstruction
+};
+inline const Names metric_names{"R_type", "R_sample", "R", "RMSD", "mAD", "reconstruction"};
+
+/// One of each, over the samples that both have. `rebuilt` comes from `reconstruction`.
+Vector summarise(const Matrix& estimates, const Matrix& truth, Vector rebuilt = {});
+
+/// For the first two: a z that is positive if `first` is the better, and its two-sided p.
+Matrix test_difference(const Matrix& first, const Matrix& second, const Matrix& truth);
+
+/// Per sample, the correlation of its bulk with the signature times its fractions. Collective.
+Vector reconstruction(const Context& context, const Source& bulk, const Matrix& signature,
+                      const Matrix& fractions);
 
 inline const Names edge_measures{"found", "false_share", "power", "f1"};
 

@@ -188,8 +188,17 @@ Model cautious_model(const Problem& problem, bool has_unknown) {
   return model;
 }
 
-Model weighted_by_training(Model model, const Problem& problem) {
-  if (!problem.importance.empty()) set_emphasis(model, pick(problem.importance, model.features));
+/// Training has already corrected the platform, so only the features' noise is left to weigh.
+Model trained_model(const Context& context, const Problem& whole, const Indices& features,
+                    bool use_cohort) {
+  Model model = plain_model(features);
+  model.mismatch = 0;
+  const Subproblem problem(whole, features);
+  for (Index g = 0; g < std::ssize(problem->noise); ++g)
+    model.values(g, Model::noise) = problem->noise[g];
+  if (!whole.noise.empty() || !use_cohort) return model;
+  const DrawnSamples drawn(context, *problem);
+  learn_noise({context, drawn, *problem, model}, model);
   return model;
 }
 
@@ -199,7 +208,6 @@ Model calibrate_rna(const Context& context, const Problem& whole, const Problem&
     return learn_gains({context, samples, own, tried}, samples.count(), tried);
   };
   const auto with_noise = [&](const DrawnSamples& samples, const Problem& own, Model chosen) {
-    chosen = weighted_by_training(std::move(chosen), whole);
     for (int round = 0; round < 2; ++round) learn_noise({context, samples, own, chosen}, chosen);
     return chosen;
   };
@@ -243,7 +251,9 @@ double choose_background(const Context& context, const Problem& problem, const D
 }  // namespace
 
 Model learn_auto(const Context& context, const Problem& whole, const Options& options) {
-  Model model = weighted_by_training(cautious_model(whole, options.unknown), whole);
+  Model model = cautious_model(whole, options.unknown);
+  if (whole.is_trained)
+    return trained_model(context, whole, model.features, options.cohort_weights);
   if (model.values.rows() < whole.signature.rows())
     log::info("starting from the {} most type-specific features", model.features.size());
   if (!options.cohort_weights) return model;

@@ -23,6 +23,8 @@ Subproblem::Subproblem(const Problem& whole, const Indices& features, const Vect
   problem_.donor_variance = part_of(whole.donor_variance, features, Vector(extra.size()));
   problem_.error = part_of(whole.error, features, Vector(extra.size()));
   if (!whole.importance.empty()) problem_.importance = pick(whole.importance, features);
+  if (!whole.noise.empty()) problem_.noise = pick(whole.noise, features);
+  problem_.is_trained = whole.is_trained;
   if (whole.depth) problem_.depth = pick_features(whole.depth, features);
   if (whole.covariances == nullptr) return;
   for (const BlockCovariance& type : whole.covariances->types)

@@ -183,7 +183,9 @@ Model learn(const Context& context, const fractions::Problem& problem, const Lin
                                 problem.donor_variance,
                                 problem.error,
                                 problem.importance,
-                                problem.depth ? pick_samples(problem.depth, drawn) : nullptr};
+                                problem.depth ? pick_samples(problem.depth, drawn) : nullptr,
+                                problem.is_trained,
+                                problem.noise};
   const fractions::Result flat =
       method.cohort_weights ? fit(context, some, method, model.flat) : fractions::Result();
   for (const Index node : tree.inner_nodes()) {
