@@ -26,10 +26,11 @@ decant_module(precision DIRECTORY methods/precision USES numerics linalg)
 decant_module(simulate DIRECTORY methods/simulate USES parallel)
 decant_module(score DIRECTORY methods/score USES numerics linalg)
 
+decant_module(dynamics DIRECTORY methods/dynamics USES evidence PRIVATE nanoflann::nanoflann)
 decant_module(harp DIRECTORY methods/harp USES fractions score)
 
 decant_module(engine USES io PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-decant_module(steps USES engine reference trees harp networks precision simulate score)
+decant_module(steps USES engine reference trees harp dynamics networks precision simulate score)
 
 add_executable(decant cli/main.cpp)
 target_link_libraries(decant PRIVATE decant::steps CLI11::CLI11)

@@ -104,11 +104,26 @@ def check(folder):
         assert list(source["categories"].asstr()[:][source["codes"][:]]) == list(text[:, 1])
 
 
+def write_positions(sheet):
+    spots = np.loadtxt(sheet, dtype=str, delimiter="\t", skiprows=1)[::-1]
+    places = 100 * spots[:, 4:6].astype(int)
+    rows = "".join(f"{name},1,0,0,{x},{y}\n" for name, (x, y) in zip(spots[:, 0], places))
+    header = "barcode,in_tissue,array_row,array_col,pxl_row_in_fullres,pxl_col_in_fullres\n"
+    with open("tissue_positions.csv", "w") as new, open("tissue_positions_list.csv", "w") as old:
+        new.write(header + rows)
+        old.write(rows)
+    with h5py.File("spots.h5ad", "w") as file:
+        put_frame(file, "obs", spots[:, 0].tolist())
+        file["obsm/spatial"] = places
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "write":
         os.mkdir("good")
         write_anndata()
         write_tenx()
         write_bad()
+    elif sys.argv[1] == "positions":
+        write_positions(sys.argv[2])
     else:
         check(sys.argv[2])

@@ -86,7 +86,7 @@ TEST_F(Program, TablesAreTheSameBytesOnAnyRanksAndThreads) {
       EXPECT_TRUE(read_file(file) == read_file(other)) << other;
       ++compared;
     }
-    EXPECT_EQ(compared, 25);
+    EXPECT_EQ(compared, 26);
   }
 }
 
@@ -225,6 +225,22 @@ TEST_F(Program, TheDemoComesCloseToTheTruth) {
   succeed(folder, fmt::format("run '{}/workflows/demo.toml' --out o", DECANT_SOURCE));
   EXPECT_LT(score("o/score-fractions", "rmse"), 0.015);
   EXPECT_LT(score("o/score-networks", "false_share"), 0.1);
+}
+
+TEST_F(Program, EachStudysWorkflowIsAccurateAndTheSameOnThreeRanks) {
+  for (const auto& [name, most] : {std::pair{"blood_methylation", 0.05},
+                                   {"plasma", 0.08},
+                                   {"paired", 0.015},
+                                   {"harp", 0.01},
+                                   {"longitudinal", 0.025},
+                                   {"spatial", 0.02}}) {
+    const std::string run =
+        fmt::format("run '{}/workflows/{}.toml' --out {}", DECANT_SOURCE, name, name);
+    succeed(folder, run);
+    succeed(folder, run + "3", 3);
+    EXPECT_LT(score(Path(name) / "score", "rmse"), most) << name;
+    EXPECT_EQ(shell(folder, fmt::format("diff -rq -x '*.h5' -x '.*' {0} {0}3", name)).output, "");
+  }
 }
 
 TEST_F(Program, AGeneListAndTopChooseTheNetwork) {

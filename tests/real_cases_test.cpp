@@ -5,6 +5,7 @@
 
 #include "decant/io/edges.hpp"
 #include "decant/io/matching.hpp"
+#include "decant/io/result.hpp"
 #include "decant/io/sheet.hpp"
 #include "support/support.hpp"
 
@@ -45,6 +46,32 @@ TEST_F(RealCases, RobustEqualsEpidish) {
                          cohort)),
                      table_in(folder / cohort / "expected_rpc.tsv").values),
             1e-5);
+}
+
+TEST_F(RealCases, HarpEqualsTheExactMinimiser) {
+  const std::string own = "data/harp/lymphoma/";
+  succeed(folder, fmt::format("harp --bulk {0}train_bulk.tsv.gz --fractions {0}train_fractions.tsv "
+                              "--reference {0}signature.tsv.gz "
+                              "--method published --lambda 1 --alpha none --out h",
+                              own));
+  EXPECT_LT(distance(io::Result(folder / "h").table("unclipped").values,
+                     table_in(folder / own / "expected_reference_lambda1.tsv.gz").values),
+            1e-4);
+}
+
+TEST_F(RealCases, AVaccineStudyGoesFromAtlasToTrajectories) {
+  const std::string own = "data/rna/hoek_vaccine/";
+  succeed(folder,
+          fmt::format(
+              "reference --cells {}cells.h5ad --type-key cell_type --donor-key donor --out atlas",
+              own));
+  const Matrix plain = fractions(fmt::format("--bulk {}bulk.tsv.gz --reference atlas", own));
+  succeed(
+      folder,
+      fmt::format(
+          "trajectories --fractions o --samples {}samples.tsv --subject donor --time day --out t",
+          own));
+  EXPECT_LT(distance(table_in(folder / "t/fractions.tsv").values, plain), 0.05);
 }
 
 TEST_F(RealCases, EveryLayoutGivesTheReferenceNnls) {

@@ -26,7 +26,7 @@ void align(const Context& context, const Evidence& first, Evidence& run, const P
   if (run.quantity == share_of_rna && !first.cell_sizes.empty()) {
     log::notice("{}: turned into shares of cells by another run's cell sizes", path.string());
     for (Index j = 0; j < map.rows(); ++j) map(j, places[j]) /= first.cell_sizes[j];
-  } else if (!run.quantity.empty() && run.quantity != first.quantity) {
+  } else if (run.quantity != as_given && run.quantity != first.quantity) {
     throw InputError(
         "{}: holds the {}, and another run the {}. Give all runs --cell-sizes; or, for two assays, "
         "use fuse.",
@@ -45,9 +45,9 @@ void run(const Job& job, const Options& /*options*/) {
     runs.push_back(read_evidence(job.context, path));
     if (job.has("groups")) runs.back() = grouped(job.context, runs.back(), job.input("groups"));
   }
-  Evidence joint{.types = runs[0].types};
+  Evidence joint{.types = runs[0].types, .quantity = as_given};
   for (const Evidence& run : runs) {
-    if (joint.quantity.empty()) joint.quantity = run.quantity;
+    if (joint.quantity == as_given) joint.quantity = run.quantity;
     const Indices places = io::match_names(joint.types, run.types);
     if (!joint.cell_sizes.empty() || run.cell_sizes.empty() || std::ranges::count(places, -1) > 0)
       continue;
@@ -65,7 +65,7 @@ void run(const Job& job, const Options& /*options*/) {
   ensemble::Result result = ensemble::combine(job.context, members);
   joint.samples = std::move(samples);
   joint.result = std::move(result.consensus);
-  if (joint.quantity.empty()) joint.quantity = "as given";
+
   write_evidence(job.output, joint);
   job.output.table("weights", "run", {names, joint.types, result.weights});
 }

@@ -81,6 +81,7 @@ Evidence read_evidence(const Context& context, const Path& path) {
     if (!(total > 0)) result.status[i] = Status::no_signal;
   }
   result.unconstrained = result.fractions;
+  evidence.quantity = as_given;
   return evidence;
 }
 
@@ -117,8 +118,7 @@ void write_evidence(io::Output& output, const Evidence& evidence,
   }
   output.store("evidence/unconstrained", Table{samples, types, result.unconstrained});
   output.store("evidence/information", Table{samples, pairs, result.information});
-  if (std::ranges::any_of(result.bias.values(), [](double entry) { return entry > 0; }))
-    output.store("evidence/bias", Table{samples, pairs, result.bias});
+  if (result.bias.rows() > 0) output.store("evidence/bias", Table{samples, pairs, result.bias});
   write_samples(output, evidence, more);
 }
 

@@ -9,13 +9,15 @@ namespace decant::steps {
 inline constexpr const char* share_of_rna = "share of RNA";
 inline constexpr const char* share_of_cells = "share of cells";
 
+inline constexpr const char* as_given = "as given";  ///< In a plain table.
+
 /// Fractions with their uncertainty, as one step leaves them for the next.
 struct Evidence {
   Names samples;
   Names types;
   fractions::Result result;
-  std::string quantity;  ///< Empty for a plain table.
-  Vector cell_sizes;     ///< RNA per cell, if shares of RNA were turned into shares of cells.
+  std::string quantity;
+  Vector cell_sizes;  ///< RNA per cell, if shares of RNA were turned into shares of cells.
 };
 
 /// From a step's folder; or from a plain table, which leaves `information` empty.

@@ -9,10 +9,12 @@
 namespace decant {
 
 const Steps& all_steps() {
-  static const Steps all{steps::import_step(),   steps::reference_step(), steps::fractions_step(),
-                         steps::ensemble_step(), steps::fuse_step(),      steps::harp_step(),
-                         steps::networks_step(), steps::precision_step(), steps::simulate_step(),
-                         steps::score_step()};
+  static const Steps all{
+      steps::import_step(),       steps::reference_step(), steps::fractions_step(),
+      steps::ensemble_step(),     steps::fuse_step(),      steps::harp_step(),
+      steps::trajectories_step(), steps::spatial_step(),   steps::change_step(),
+      steps::associate_step(),    steps::networks_step(),  steps::precision_step(),
+      steps::simulate_step(),     steps::score_step()};
   return all;
 }
 

@@ -1,11 +1,27 @@
 #pragma once
 
+#include "decant/core/sparse.hpp"
 #include "decant/io/sheet.hpp"
 
 namespace decant::io {
 
 /// The column of a sheet that names most of `samples`.
 Index find_sample_column(const Sheet& sheet, const Names& samples);
+
+/// For each of the sheet's `rows`. Levels are in alphabetical order, whatever their letter case.
+Labelling encode_levels(const Sheet& sheet, const std::string& heading, const Indices& rows);
+
+struct Encoding {
+  bool is_tested = false;  ///< Then a few whole numbers, such as doses, stay numbers.
+  std::string baseline;    ///< The level without a term; if empty, the first.
+};
+
+/// One column of `encode_covariates`, with a name on each row.
+Table encode_column(const Sheet& sheet, const std::string& heading, const Indices& rows,
+                    const Encoding& encoding = {});
+
+/// Numbers, or dates as a sheet reads them. `place` is for messages.
+Vector parse_times(const Names& cells, std::string_view place);
 
 /// One row per number or date column, and one per further level of a text column; a column for
 /// each of the sheet's `rows`. Missing where the sheet has no value, or the row is -1.

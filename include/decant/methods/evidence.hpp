@@ -36,7 +36,7 @@ struct Result {
   Matrix unconstrained;
   /// The inverse of `Estimate::noise`, as a packed lower triangle.
   Matrix information;
-  Matrix bias;  ///< Packed likewise.
+  Matrix bias;  ///< Packed likewise; empty if no sample has any.
   std::vector<Status> status;
   Indices features_used;
   /// The size of the residuals beside that of the sample, both under the fit's weights.

@@ -6,6 +6,7 @@
 #include "decant/linalg/weighted.hpp"
 #include "decant/numerics/dense.hpp"
 #include "decant/numerics/statistics.hpp"
+#include "decant/parallel/waves.hpp"
 
 namespace decant::fractions {
 namespace {
@@ -56,6 +57,24 @@ class RowWriter {
   double reach_ = 0;
 };
 
+/// Fills the result's next sample from a row. A bias takes room only once some sample has one.
+void unfold(std::span<const double> row, Result& result) {
+  const Index i = std::ssize(result.status);
+  result.status.push_back(static_cast<Status>(row[status]));
+  result.features_used.push_back(static_cast<Index>(row[features_used]));
+  result.misfit.push_back(row[misfit]);
+  result.scatter.push_back(row[scatter]);
+  row = row.subspan(leading_count);
+  for (Matrix* part : {&result.fractions, &result.lower, &result.upper, &result.unconstrained,
+                       &result.information}) {
+    part->set_row(i, row.first(part->columns()));
+    row = row.subspan(part->columns());
+  }
+  if (result.bias.rows() == 0 && dot(row, row) > 0)
+    result.bias = Matrix(result.size(), std::ssize(row));
+  if (result.bias.rows() > 0) result.bias.set_row(i, row);
+}
+
 }  // namespace
 
 const Names& status_names() {
@@ -88,26 +107,17 @@ Result collect(const Context& context, Blocks samples, Index types,
     Matrix rows(std::ssize(estimates), width, missing);
     RowWriter writer(types);
     for (Index i = 0; i < rows.rows(); ++i) writer.write(estimates[i], rows.row(i));
-    return rows;
+    return std::move(rows).take_values();
   };
-  const Matrix rows = context.gather_rows(samples.count(), width, rows_of, label);
-  Index taken = leading_count;
-  const auto next = [&](Index columns) {
-    taken += columns;
-    return rows.part({0, rows.rows()}, {taken - columns, taken});
+  const Index count = samples.total;
+  const Matrix by_type(count, types);
+  Result result{by_type, by_type, by_type, by_type, Matrix(count, packed_size(types))};
+  const auto take = [&](const Shards<double>& shards) {
+    const Vector rows = context.gather(shards);
+    for (std::span<const double> row = rows; !row.empty(); row = row.subspan(width))
+      unfold(row.first(width), result);
   };
-  Result result{next(types),
-                next(types),
-                next(types),
-                next(types),
-                next(packed_size(types)),
-                next(packed_size(types))};
-  result.misfit = rows.column(misfit);
-  result.scatter = rows.column(scatter);
-  for (Index i = 0; i < rows.rows(); ++i) {
-    result.status.push_back(static_cast<Status>(rows(i, status)));
-    result.features_used.push_back(static_cast<Index>(rows(i, features_used)));
-  }
+  in_waves<double>(context, samples.count(), samples.size * width * 8, label, rows_of, take);
   return result;
 }
 

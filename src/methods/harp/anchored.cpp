@@ -20,7 +20,9 @@ struct Genes {
         pull(types),
         change(types),
         step(types),
-        inverse(types) {}
+        inverse(types),
+        dual(types),
+        curvature(types) {}
 
   std::vector<Lane> gram;
   std::vector<Lane> factor;
@@ -28,6 +30,8 @@ struct Genes {
   std::vector<Lane> change;  ///< x - anchor
   std::vector<Lane> step;
   std::vector<Lane> inverse;  ///< Of the factor's diagonal.
+  std::vector<Lane> dual;     ///< The penalty's slope.
+  std::vector<Lane> curvature;
 };
 
 [[gnu::always_inline]] inline void subtract_product(Lane& total, const Lane& left,
@@ -61,44 +65,52 @@ struct Genes {
   }
 }
 
-/// Newton's method can overshoot where the penalty bends sharply. So after a long step, an entry's
-/// curvature is raised toward that of a parabola above the penalty, which always descends.
+/// Plain Newton overshoots where the penalty bends sharply. So the penalty's slope is an unknown of
+/// its own, kept between -1 and 1, as in Chan, Golub and Mulet's method for total variation.
 DECANT_VECTORISED void minimise(Genes& genes, double lambda) {
   const Index types = std::ssize(genes.step);
-  for (Lane& step : genes.step) step.fill(1e300);
-  for (int round = 0; round < 1000; ++round) {
+  for (Lane& dual : genes.dual) dual.fill(0);
+  for (int round = 0; round < 200; ++round) {
     genes.factor = genes.gram;
-    const double least_caution = round < 40 ? 0 : 1;
+    Lane unsettled{};
     for (Index j = 0; j < types; ++j) {
       Lane slope = genes.pull[j];
       for (Index k = 0; k < types; ++k)
         subtract_product(slope, genes.gram[packed_index(j, k)], genes.change[k]);
       Lane& diagonal = genes.factor[packed_index(j, j)];
       const Lane change = genes.change[j];
-      const Lane last = genes.step[j];
+      const Lane pull = genes.pull[j];
+      Lane dual = genes.dual[j];
+      Lane curvature{};
 #pragma omp simd
       for (size_t v = 0; v < lanes; ++v) {
-        const double size = std::abs(change[v]) + 1e-9;
+        const double size = std::abs(change[v]) + 1e-100;
         const double fall = loop_exp(-size);
-        const double tanh =
-            size < 1e-3 ? size / 2 - size * size * size / 24 : (1 - fall) / (1 + fall);
-        const double reach = least_caution + std::abs(last[v]) / (1 + size / 4);
-        const double caution = reach < 1 ? reach : 1;
-        diagonal[v] += 1e-12 * diagonal[v] + 1e-100 +
-                       lambda / 2 * (caution * tanh / size + (1 - caution) * (1 - tanh * tanh) / 2);
-        slope[v] -= lambda / 2 * tanh * change[v] / size;
+        const double rise =
+            size < 1e-2 ? size / 2 - size * size * size / 24 : (1 - fall) / (1 + fall);
+        const double secant = rise / size;
+        const double tanh = secant * change[v];
+        const double excess = size < 1e-2 ? change[v] / 6 : (secant - (1 - rise * rise) / 2) / tanh;
+        curvature[v] = secant - dual[v] * excess;
+        dual[v] = tanh;
+        diagonal[v] += 1e-12 * diagonal[v] + 1e-100 + lambda / 2 * curvature[v];
+        slope[v] -= lambda / 2 * tanh;
+        const double over = std::abs(slope[v]) - 1e-12 * std::abs(pull[v]) - 1e-8 * lambda * rise;
+        unsettled[v] += over > 0 ? over : 0;
       }
       genes.step[j] = slope;
+      genes.dual[j] = dual;
+      genes.curvature[j] = curvature;
     }
+    if (!(std::ranges::max(unsettled) > 0)) return;
     solve_lanes(genes);
-    Lane excess{};
     for (Index j = 0; j < types; ++j) {
       for (size_t v = 0; v < lanes; ++v) {
         genes.change[j][v] += genes.step[j][v];
-        excess[v] += std::abs(genes.step[j][v]) - 1e-6 * std::abs(genes.change[j][v]);
+        genes.dual[j][v] =
+            std::clamp(genes.dual[j][v] + genes.curvature[j][v] * genes.step[j][v], -1.0, 1.0);
       }
     }
-    if (!(std::ranges::max(excess) > 1e-14)) return;
   }
 }
 
