@@ -6,11 +6,11 @@ Usage: atlas.py write FILE CELLS GENES_PER_CELL [gzip] | atlas.py summarise FILE
 
 import sys
 
-import anndata  # type: ignore[import]
-import h5py  # type: ignore[import]
+import anndata
+import h5py
 import numpy as np
-import pandas as pd  # type: ignore[import]
-import scipy.sparse  # type: ignore[import]
+import pandas as pd
+import scipy.sparse
 
 GENES, TYPES, DONORS, PIECE = 20_000, 12, 20, 5_000
 
@@ -21,21 +21,24 @@ def write(path: str, cells: int, per_cell: int, compression: str = "") -> None:
     types = random.integers(TYPES, size=cells)
     obs = pd.DataFrame(index=[f"cell{i}" for i in range(cells)])
     obs["cell_type"] = pd.Categorical.from_codes(types, [f"type{j}" for j in range(TYPES)])
-    obs["donor"] = pd.Categorical.from_codes(random.integers(DONORS, size=cells), [f"d{r}" for r in range(DONORS)])
+    donors = random.integers(DONORS, size=cells)
+    obs["donor"] = pd.Categorical.from_codes(donors, [f"d{r}" for r in range(DONORS)])
     var = pd.DataFrame(index=[f"gene{g}" for g in range(GENES)])
     anndata.AnnData(obs=obs, var=var).write_h5ad(path)
     levels = np.exp(random.normal(-1, 1, (TYPES, GENES)))
     stride = GENES // per_cell
     with h5py.File(path, "a") as file:
         matrix = file.create_group("X")
-        matrix.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (cells, GENES)})
+        matrix.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0",
+                             "shape": (cells, GENES)})
         matrix["indptr"] = np.arange(cells + 1) * per_cell
         layout = {"shape": (cells * per_cell,), "chunks": True, "compression": compression or None}
         indices = matrix.create_dataset("indices", dtype="i4", **layout)
         data = matrix.create_dataset("data", dtype="f4", **layout)
         for first in range(0, cells, PIECE):
             own = types[first:first + PIECE, None]
-            genes = np.arange(per_cell) * stride + random.integers(stride, size=(len(own), per_cell))
+            steps = random.integers(stride, size=(len(own), per_cell))
+            genes = np.arange(per_cell) * stride + steps
             run = slice(first * per_cell, first * per_cell + genes.size)
             indices[run] = genes.ravel()
             data[run] = 1 + random.poisson(levels[own, genes]).ravel()

@@ -9,18 +9,49 @@ arguments <- commandArgs(TRUE)
 
 read_matrix <- function(file) as.matrix(fread(file), rownames = 1)
 
-houseman <- function(bulk_file, signature_file, out) {
-  signature <- read_matrix(signature_file)
-  bulk <- fread(bulk_file)
-  bulk <- as.matrix(bulk[match(rownames(signature), bulk[[1]])], rownames = 1)
+on_simplex <- function(signature, bulk) {
   types <- ncol(signature)
   inverse_root <- backsolve(chol(crossprod(signature)), diag(types))
   constraints <- cbind(1, diag(types))
   bounds <- c(1, rep(0, types))
-  fractions <- apply(crossprod(signature, bulk), 2, function(cross) {
+  apply(crossprod(signature, bulk), 2, function(cross) {
     solve.QP(inverse_root, cross, constraints, bounds, meq = 1, factorized = TRUE)$solution
   })
-  fwrite(as.data.table(t(fractions), keep.rownames = "sample"), out, sep = "\t")
+}
+
+houseman <- function(bulk_file, signature_file, out) {
+  signature <- read_matrix(signature_file)
+  bulk <- fread(bulk_file)
+  bulk <- as.matrix(bulk[match(rownames(signature), bulk[[1]])], rownames = 1)
+  fwrite(as.data.table(t(on_simplex(signature, bulk)), keep.rownames = "sample"), out, sep = "\t")
+}
+
+# The next three time only their fits, on data in memory.
+report <- function(work) {
+  cat(system.time(work)[["elapsed"]], "\n")
+  quit()
+}
+
+huber <- function(bulk_file, signature_file) {
+  signature <- read_matrix(signature_file)
+  bulk <- read_matrix(bulk_file)[rownames(signature), ]
+  report(apply(bulk, 2, function(y) suppressWarnings(MASS::rlm(y ~ signature, maxit = 50))$coefficients))
+}
+
+svr <- function(bulk_file, signature_file) {
+  signature <- read_matrix(signature_file)
+  bulk <- scale(read_matrix(bulk_file)[rownames(signature), ])
+  signature <- (signature - mean(signature)) / sd(signature)
+  report(for (i in seq_len(ncol(bulk))) for (nu in c(0.25, 0.5, 0.75)) {
+    e1071::svm(signature, bulk[, i], type = "nu-regression", kernel = "linear", nu = nu, scale = FALSE)
+  })
+}
+
+simplex <- function(samples) {
+  signature <- matrix(runif(450 * 6), 450)
+  mixes <- proportions(matrix(rgamma(6 * as.integer(samples), 1), 6), 2)
+  bulk <- signature %*% mixes + rnorm(450 * ncol(mixes), sd = 0.03)
+  report(on_simplex(signature, bulk))
 }
 
 glasso <- function(file, penalty, out) {

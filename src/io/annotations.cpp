@@ -105,7 +105,7 @@ Labelling Annotations::column(const std::string& heading) const {
     const Labelling all = Labelling::of(sheet_->column(*place));
     found.labels = all.labels;
     for (const Index row : rows_) found.codes.push_back(row < 0 ? -1 : all.codes[row]);
-  } else if (const Index own = match_names({heading}, known)[0]; own >= 0) {
+  } else if (const Index own = match_names({heading}, known)[0]; own >= 0 && atlas_ != nullptr) {
     found = atlas_->column(known[own]);
   } else {
     if (sheet_) known.insert(known.end(), sheet_->headings().begin(), sheet_->headings().end());

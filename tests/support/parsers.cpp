@@ -3,8 +3,10 @@
 #include <boost/crc.hpp>
 
 #include "decant/engine/workflow.hpp"
+#include "decant/io/calls.hpp"
 #include "decant/io/gene_map.hpp"
 #include "decant/io/sheet.hpp"
+#include "decant/io/tree_file.hpp"
 #include "decant/steps/steps.hpp"
 
 namespace decant::test {
@@ -49,6 +51,21 @@ void read_annotation(const Path& folder, std::string_view bytes) {
   io::read_gene_lengths(file);
 }
 
+void read_calls(const Path& folder, std::string_view bytes) {
+  static const Context context = Context().alone();
+  const io::CallSample sample{"s", write_file(folder / "s.bed", bytes)};
+  io::read_calls(context, {sample}, {{"a", "1", 10, 10}, {"b", "1", 5, 50}});
+  io::list_sites(sample);
+}
+
+void read_tree(const Path& folder, std::string_view bytes) {
+  Tree(io::read_links(write_file(folder / "input.txt", bytes)), "input").leaves();
+}
+
+void read_sites(const Path& folder, std::string_view bytes) {
+  io::read_sites(write_file(folder / "input.txt", bytes));
+}
+
 void read_toml(const Path& folder, std::string_view bytes) {
   read_workflow(write_file(folder / "input.toml", bytes), all_steps(), folder / "out");
 }
@@ -87,6 +104,14 @@ const std::map<std::string, Parser>& parsers() {
       {"gtf",
        {"1\tx\texon\t1\t90\t.\t+\t.\tgene_id \"G1\"; transcript_id \"T1\"; gene_name \"A\";\n",
         read_annotation}},
+      {"calls",
+       {"track\nchr1\t9\t10\tm\t5\t+\t9\t10\t0\t5 40 2 3\n1\t11\t11\t50\t1\t1\n", read_calls}},
+      {"newick", {"((A:0.1,'B b')T[note],C);\n", read_tree}},
+      {"basis",
+       {R"({"analyte_trees": {"x": "r"}, "nodes": {"r": {"children": ["A", "B"], "markers": [)"
+        R"({"probe_id": "p", "chrom": "1", "pos": 9, "betas": {"A": 0.1, "B": 0.9}}]}}})",
+        read_tree}},
+      {"sites", {"probe,chrom,pos\ncg1,chr1,10\ncg2,X,20\n", read_sites}},
       {"workflow",
        {"[loop]\nfrom='simulate'\nto='fractions'\n[steps.simulate]\ngenes=9\n[steps.fractions]"
         "\nbulk=['@simulate']\n"

@@ -2,7 +2,7 @@
 
 #include "decant/methods/fractions.hpp"
 
-/// Corrects a reference by samples whose fractions were measured (Nozari et al. 2025).
+/// Corrects a reference by samples whose fractions were measured, as Harp does.
 namespace decant::harp {
 
 struct Options {

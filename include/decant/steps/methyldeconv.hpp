@@ -5,6 +5,6 @@
 namespace decant::steps {
 
 /// Does what `methyl-cell-deconv` does with these flags, and returns the manifest. Collective.
-std::string run_methyldeconv(const Context& context, const io::methyldeconv::Flags& flags);
+std::string run_methyldeconv(const Context& given, const io::methyldeconv::Flags& flags);
 
 }  // namespace decant::steps

@@ -135,7 +135,7 @@ bool Pieces::unpack(Index piece) {
     const hsize_t start = blocks_[piece].begin;
     const hid_t data = file_.dataset(name_);
     if (H5Dget_chunk_storage_size(data, &start, &size) < 0) size = 0;
-    if (size > static_cast<hsize_t>(2 * plain_bytes + 1024))
+    if (size > 2 * static_cast<hsize_t>(plain_bytes) + 1024)
       throw std::length_error("a chunk is damaged");
     bytes_.resize(std::max<size_t>(bytes_.size(), size));
     if (size > 0) check(H5Dread_chunk(data, H5P_DEFAULT, &start, &skipped, bytes_.data()));

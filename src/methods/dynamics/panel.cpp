@@ -176,7 +176,7 @@ double Panel::improve(const Context& context, Index blocks, bool learns_covarian
   const bool has_repeats = counts_[nugget] > counts_[offset];
   const auto between =
       has_repeats ? static_cast<double>(std::ranges::count(is_constant_, true)) : 0;
-  const std::array<double, part_count> spent{between, 0, terms - between};
+  const std::array<double, part_count> spent{between, terms - between, terms - between};
   double moved = 0;
   double whole = 0;
   for (size_t part = 0; part < part_count; ++part) {
@@ -200,7 +200,9 @@ double Panel::excess_scatter(const Matrix& contrasts) const {
   const auto size = [&](const Matrix& spread) {
     return dot(precision.values(), sandwich(contrasts, spread).values());
   };
-  return std::max(1.0, size(scattered_) / std::max(size(foreseen_), 0.1));
+  // The floor makes a noisy ratio cautious. A learnt walk needs all of that caution.
+  const double least = counts_[walk] > 0 ? 1 : 0.85;
+  return std::max(least, size(scattered_) / std::max(size(foreseen_), 0.1));
 }
 
 double Panel::variance_of(const Vector& contrast) const {
@@ -226,8 +228,8 @@ double Panel::chance_of(const Matrix& contrasts) const {
   const auto constant = static_cast<double>(std::ranges::count(is_constant_, true));
   const double between = counts_[offset] - constant;
   const double within = counts_[nugget] - between - static_cast<double>(design_.columns());
-  const double degrees = is_between(contrasts) || excess > 1.2
-                             ? std::min(rows * between, between + std::max(within, 0.0))
+  const double degrees = is_between(contrasts) || excess > 1.2 || counts_[walk] > 0
+                             ? std::min(std::sqrt(rows) * between, between + std::max(within, 0.0))
                              : within;
   return f_tail(dot(estimates, solve_semidefinite(covariance, estimates)) / rows, rows, degrees);
 }

@@ -31,8 +31,7 @@ class Panel {
   void arrange(const Indices& used, const Labelling& subjects, const Vector& times);
   /// Returns how far the covariances moved.
   double improve(const Context& context, Index blocks, bool learns_covariances);
-  /// By what factor, at least one, the subjects scatter more in these contrasts than the model
-  /// allows.
+  /// By what factor the subjects scatter more in these contrasts than the model allows.
   double excess_scatter(const Matrix& contrasts) const;
   /// Whether a contrast rests on terms that are constant within subjects.
   bool is_between(const Matrix& contrasts) const;

@@ -41,8 +41,7 @@ class Field {
   /// `shifts`, unless it is empty, has a row to add to each spot's evidence.
   Field(const fractions::Result& evidence, const Chart& chart, const Indices& spots,
         const Graph& graph, double strength, const Matrix& shifts = {})
-      : chart_(chart),
-        graph_(graph),
+      : graph_(graph),
         strength_(strength),
         size_(chart.size()),
         points_(std::ssize(spots), size_),
@@ -136,7 +135,6 @@ class Field {
     return solution;
   }
 
-  const Chart& chart_;
   const Graph& graph_;
   double strength_;
   Index size_;

@@ -12,7 +12,7 @@ Model plain_model(Indices features);
 Vector learn_unknown(const Context& context, const Problem& problem, bool use_cohort);
 
 /// Collective.
-Model learn_auto(const Context& context, const Problem& problem, const Options& options);
+Model learn_auto(const Context& context, const Problem& whole, const Options& options);
 Estimator auto_estimator(const Problem& problem, const Model& model);
 
 /// Collective.

@@ -133,43 +133,43 @@ Design design_under(const Matrix& signature, const Model& model) {
   return Design(std::move(predictors));
 }
 
-Model learn(const Context& context, const Problem& given, const Options& options) {
-  check(given, options);
-  const Indices all = all_indices(given.signature.rows());
+Model learn(const Context& context, const Problem& problem, const Options& options) {
+  check(problem, options);
+  const Indices all = all_indices(problem.signature.rows());
   const Vector unknown =
-      options.unknown ? learn_unknown(context, given, options.cohort_weights) : Vector();
-  const Subproblem problem(given, all, unknown);
-  Model model = options.method == "auto" ? learn_auto(context, *problem, options)
+      options.unknown ? learn_unknown(context, problem, options.cohort_weights) : Vector();
+  const Subproblem part(problem, all, unknown);
+  Model model = options.method == "auto" ? learn_auto(context, *part, options)
                 : options.method == "poisson"
-                    ? learn_poisson(context, *problem, options.cohort_weights)
+                    ? learn_poisson(context, *part, options.cohort_weights)
                     : plain_model(all);
   if (options.method == "nnls" || options.method == "simplex") {
-    for (Index g = 0; g < std::ssize(given.importance); ++g)
-      model.values(g, Model::emphasis) = given.importance[g];
+    for (Index g = 0; g < std::ssize(problem.importance); ++g)
+      model.values(g, Model::emphasis) = problem.importance[g];
   }
   for (Index g = 0; g < model.values.rows() && options.unknown; ++g)
     model.values(g, Model::unknown) = unknown[model.features[g]];
   return model;
 }
 
-Result fit(const Context& context, const Problem& given, const Options& options,
+Result fit(const Context& context, const Problem& problem, const Options& options,
            const Model& model) {
-  check(given, options);
-  const Subproblem problem(given, model.features,
-                           options.unknown ? model.values.column(Model::unknown) : Vector());
-  const Index types = problem->signature.columns();
-  const Estimator estimator = prepare(*problem, options, model);
+  check(problem, options);
+  const Subproblem part(problem, model.features,
+                        options.unknown ? model.values.column(Model::unknown) : Vector());
+  const Index types = part->signature.columns();
+  const Estimator estimator = prepare(*part, options, model);
   const auto fit_block = [&](Range samples) {
     std::vector<Estimate> estimates;
-    for (Batch& read : read_batches(*problem, samples)) {
+    for (Batch& read : read_batches(*part, samples)) {
       Batch batch = std::move(read);
       estimator.fit(batch, estimator.design);
       std::ranges::move(summarise(batch, estimator, types), std::back_inserter(estimates));
     }
     return estimates;
   };
-  const bool is_quick = model.features.size() <= 1 << 14 && given.bulk.sample_count() > 512;
-  return collect(context, {given.bulk.sample_count(), is_quick ? 128 : 16}, types, fit_block,
+  const bool is_quick = model.features.size() <= 1 << 14 && problem.bulk.sample_count() > 512;
+  return collect(context, {problem.bulk.sample_count(), is_quick ? 128 : 16}, types, fit_block,
                  "fitting samples");
 }
 

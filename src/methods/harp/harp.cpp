@@ -53,6 +53,7 @@ Indices make_folds(const Names& donors, Index folds, Index seed) {
   std::map<std::string, Indices> members;
   for (Index i = 0; i < std::ssize(donors); ++i) members[donors[i]].push_back(i);
   std::vector<std::tuple<Index, double, const Indices*>> order;
+  order.reserve(members.size());
   for (const auto& [name, own] : members)
     order.emplace_back(-std::ssize(own), Random(seed, "folds", name).uniform(), &own);
   std::ranges::sort(order);

@@ -8,7 +8,7 @@ namespace decant::reference {
 /// that, donors share pools, each with the same weight. Means stay exact, variances between donors
 /// stay unbiased, and memory no longer grows with the donors.
 struct Pools {
-  Pools(const Labelling& types, const Labelling& donors, Index most);
+  Pools(const Labelling& type_labels, const Labelling& donor_labels, Index most);
 
   /// A type's cells from one donor.
   struct Group {
