@@ -243,6 +243,14 @@ TEST_F(Program, EachStudysWorkflowIsAccurateAndTheSameOnThreeRanks) {
   }
 }
 
+TEST_F(Program, ATrainedReferencePassesOnItsErrorOutOfFold) {
+  succeed(folder, "simulate --genes 400 --samples 60 --fraction-error 0.3 --out c");
+  succeed(folder, "harp --bulk c --fractions c/measured.tsv --reference c --alpha none --out h");
+  succeed(folder, "fractions --bulk c --reference h --out f");
+  succeed(folder, "score --fractions f --truth c/measured.tsv --out score");
+  EXPECT_NEAR(score("score", "coverage"), 0.94, 0.04);
+}
+
 TEST_F(Program, AGeneListAndTopChooseTheNetwork) {
   succeed(folder, "simulate --genes 100 --samples 300 --types 2 --out cohort");
   folder.write("genes.txt", "GENE003\ngene001\nunknown\ngene002\n");

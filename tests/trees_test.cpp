@@ -78,6 +78,15 @@ TEST(Trees, BeatTheFlatFitOnFamiliesAndCover) {
   }
 }
 
+TEST(Trees, DoNotPullSparseFractionsInward) {
+  Mixtures cohort = families(600, 200, 0.5);
+  for (double& fraction : (cohort.truth = random_fractions(200, 6, 2)).values())
+    fraction = std::pow(fraction, 4);
+  for (Index i = 0; i < 200; ++i) scale(cohort.truth.row(i), 1 / sum(cohort.truth.row(i)));
+  cohort.bulk = draw_counts(cohort.signature, cohort.truth, 1);
+  EXPECT_LT(cohort.error(fit(cohort, "auto").leaves), 1.01 * cohort.error(cohort.fit({})));
+}
+
 TEST(Trees, ReportTheLevelThatTheDataResolve) {
   EXPECT_EQ(fit(families(600, 20, 0), "auto").levels[3], 1);
   const Indices levels = fit(families(600, 20, 3), "auto").levels;

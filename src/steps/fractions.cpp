@@ -47,6 +47,28 @@ void count_cells(const Job& job, const io::Reference& reference, Evidence& evide
   evidence.cell_sizes = std::move(sizes);
 }
 
+/// No sample may claim to be surer than the reference's training proved to be on unseen ones.
+fractions::Result widened(const Context& context, const fractions::Result& result,
+                          const Matrix& held_out_error) {
+  return fractions::collect_each(context, result.size(), result.types(), [&](Index i) {
+    fractions::Estimate estimate = result[i];
+    if (!estimate.exists()) return estimate;
+    const Matrix covariance = estimate.covariance();
+    double stated = 0;
+    double proved = 0;
+    for (Index j = 0; j < held_out_error.rows(); ++j) {
+      stated += covariance(j, j);
+      proved += held_out_error(j, j);
+    }
+    if (!(proved > stated)) return estimate;
+    if (estimate.bias.rows() == 0) estimate.bias = Matrix(result.types(), result.types());
+    for (Index j = 0; j < held_out_error.rows(); ++j)
+      add_scaled(estimate.bias.row(j).first(held_out_error.columns()), held_out_error.row(j),
+                 1 - stated / proved);
+    return estimate;
+  });
+}
+
 Names type_names(Names types, bool with_unknown) {
   if (!with_unknown) return types;
   std::string name = "unknown";
@@ -112,6 +134,8 @@ void run(const Job& job, const Options& options) {
           : trees::Result{fractions::fit(job.context, problem, options.method, saved.model.flat)};
   evidence.samples = bulk.values->samples();
   evidence.result = std::move(fitted.leaves);
+  if (reference.held_out_error.rows() > 0)
+    evidence.result = widened(job.context, evidence.result, reference.held_out_error);
   evidence.quantity = bulk.assay == Assay::rna ? share_of_rna : share_of_cells;
   if (!job.has("model")) saved.scatter_limit = fractions::scatter_limit(evidence.result);
   if (bulk.assay == Assay::rna) count_cells(job, reference, evidence);

@@ -8,6 +8,7 @@
 #include "decant/io/matching.hpp"
 #include "decant/io/sample_sheet.hpp"
 #include "decant/io/tables.hpp"
+#include "decant/linalg/products.hpp"
 #include "decant/methods/score.hpp"
 #include "decant/parallel/blocked_source.hpp"
 #include "steps/cohort.hpp"
@@ -149,6 +150,16 @@ void write_metrics(io::Output& output, const harp::Result& result, const Matrix&
   output.table("metrics", "metric", table);
 }
 
+Matrix mean_error_products(const Matrix& estimates, const Matrix& truth) {
+  Matrix errors = estimates;
+  add_scaled(errors.values(), truth.values(), -1);
+  errors = errors.pick_rows(
+      indices_where(errors.rows(), [&](Index i) { return !any_missing(errors.row(i)); }));
+  Matrix products = column_products(errors, errors);
+  scale(products.values(), 1 / static_cast<double>(std::max<Index>(1, errors.rows())));
+  return products;
+}
+
 void run(const Job& job, const Options& options) {
   const io::Reference reference = io::read_reference(job.context, job.input("reference"),
                                                      options.reference, options.bulk.assay);
@@ -182,7 +193,9 @@ void run(const Job& job, const Options& options) {
   store("error", types, result.error.values());
   store("importance", {"weight"}, result.importance);
   store("trained_noise", {"factor"}, result.noise);
-  keep_scaling(job, bulk, result.signature, harp::adjusted(measured.values, result.alpha));
+  const Matrix truth = harp::adjusted(measured.values, result.alpha);
+  output.store("held_out_error", Table{types, types, mean_error_products(result.after, truth)});
+  keep_scaling(job, bulk, result.signature, truth);
   output.table("alpha", "type", {types, {"alpha"}, {std::ssize(types), 1, result.alpha}});
   output.store("lambda", Table{{"value"}, {"lambda"}, Matrix(1, 1, result.lambda)});
   std::vector<io::Column> headings;
@@ -190,7 +203,7 @@ void run(const Job& job, const Options& options) {
   output.records("cross_validation", headings, result.path);
   output.table("out_of_fold", "sample", {measured.rows, types, result.after});
   log::notice("lambda is {}", result.lambda);
-  write_metrics(output, result, harp::adjusted(measured.values, result.alpha));
+  write_metrics(output, result, truth);
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ struct Reference {
   Vector cell_sizes;      ///< RNA per cell.
   Vector noise;           ///< Per feature, if training corrected the signature's platform.
   Vector lengths;         ///< Per feature, if training divided the bulk by them.
+  Matrix held_out_error;  ///< Types by types: the mean product of errors, out of training's folds.
   /// If set, the total of a mix of the columns; training brought the bulk to that scale.
   std::optional<double> mix_total;
   Sites sites;

@@ -127,6 +127,13 @@ void learn_prior(const std::vector<Estimate>& shares, Split& split) {
   }
   split.centre = nearest_on_simplex(split.centre);
   add_scaled(split.spread.values(), uncertainty.values(), 2);
+  // Shares that crowd at zero and one are nothing like a normal law, which would pull them inward.
+  // So only what the Dirichlet law with this spread holds beyond Jeffreys's prior may pull.
+  double variance = 1e-300;
+  for (Index k = 0; k < count; ++k) variance += split.spread(k, k);
+  const double total = std::max(0.0, (1 - dot(split.centre, split.centre)) / variance - 1);
+  const double pulling = (total - static_cast<double>(count) / 2) / (total + 1);
+  scale(split.spread.values(), 1 / std::max(pulling, 0.1));
 }
 
 Estimate shrunken(Estimate shares, const Split& split) {
