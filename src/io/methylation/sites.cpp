@@ -71,6 +71,7 @@ Sites read_sites(const Path& path) {
   const Sheet headed(path);
   const auto chromosome = find_any(headed, {"chrom", "chr", "chromosome", "CpG_chrm", "seqnames"});
   const Sheet sheet = chromosome ? headed : Sheet(path, Sheet::Header::optional);
+  sheet.require_width(1, "a row for each marker");
   if (!chromosome && (sheet.width() < 3 || parse_site(sheet.column(0).at(0))))
     return from_names(sheet);
   const auto position = find_any(sheet, {"pos", "position", "MAPINFO"});

@@ -123,6 +123,10 @@ class Tally {
     const std::int32_t* places = lines.places.data();
     const double* values = lines.values.data();
     for (Index k = entries.begin; k < entries.end; ++k) {
+      // The pools outgrow the cache, and a cell's genes are too scattered to be foreseen.
+      const std::int32_t ahead = places[std::min(k + 48, entries.end - 1)];
+      __builtin_prefetch(sums + ahead);
+      __builtin_prefetch(squares + ahead);
       const double value = values[k];
       sums[places[k]] += rounded(value * group.pool_weight, sum_rounder);
       squares[places[k]] += rounded(value * value * group.type_weight, square_rounder);
