@@ -249,6 +249,9 @@ TEST_F(Program, ATrainedReferencePassesOnItsErrorOutOfFold) {
   succeed(folder, "fractions --bulk c --reference h --out f");
   succeed(folder, "score --fractions f --truth c/measured.tsv --out score");
   EXPECT_NEAR(score("score", "coverage"), 0.94, 0.04);
+  // The types' errors cancel in their total, so the root of a tree has none.
+  succeed(folder, "fractions --bulk c --reference h --tree c/tree.tsv --out t");
+  EXPECT_NEAR(table_in(folder / "t/nodes_lower.tsv").values(0, 0), 1, 1e-4);
 }
 
 TEST_F(Program, AGeneListAndTopChooseTheNetwork) {

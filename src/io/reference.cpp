@@ -101,8 +101,7 @@ void add_stored(const Result& result, Reference& reference) {
   reference.noise = by_feature("trained_noise");
   reference.lengths = by_feature("gene_lengths");
   if (result.has("held_out_error"))
-    reference.held_out_error =
-        aligned(result.table("held_out_error"), {signature.columns, signature.columns});
+    reference.held_out_error = result.table("held_out_error").values;
   if (result.has("mix_total"))
     reference.mix_total = result.table("mix_total").values.take_values().at(0);
   if (result.has("cell_sizes"))
