@@ -18,6 +18,9 @@ Indices united(const std::vector<Indices>& lists);
 /// Per feature of an RNA signature: 0 if all types have it alike, up to 1 if only one has it.
 Vector specificity(const Matrix& signature);
 
+/// Per feature, a weight for plain least squares: for RNA, one over its squared level.
+Vector level_weights(const Matrix& signature, Assay assay);
+
 /// Pairs of types whose profiles are too alike to tell apart.
 std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature);
 

@@ -72,6 +72,14 @@ Vector specificity(const Matrix& signature) {
   return found;
 }
 
+Vector level_weights(const Matrix& signature, Assay assay) {
+  Vector weights(signature.rows(), 1.0);
+  const double floor = quantile(signature.values(), 0.5) + 1e-3 * mean(signature.values());
+  for (Index g = 0; g < signature.rows() && assay == Assay::rna; ++g)
+    weights[g] = std::pow(mean(signature.row(g)) / floor + 1, -2);
+  return weights;
+}
+
 std::vector<std::pair<Index, Index>> near_identical_types(const Matrix& signature) {
   // Each feature counts alike, as it does under the fit's weights.
   Matrix relative = signature;

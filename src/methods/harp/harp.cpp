@@ -4,6 +4,7 @@
 #include "decant/core/error.hpp"
 #include "decant/core/random.hpp"
 #include "decant/core/text.hpp"
+#include "decant/methods/markers.hpp"
 #include "decant/methods/score.hpp"
 #include "methods/harp/training.hpp"
 
@@ -11,15 +12,6 @@ namespace decant::harp {
 namespace {
 
 constexpr Index least_per_fold = 3;
-
-/// For plain least squares on RNA, one over each gene's squared level.
-Vector level_weights(const Matrix& signature, Assay assay) {
-  Vector weights(signature.rows(), 1.0);
-  const double floor = quantile(signature.values(), 0.5) + 1e-3 * mean(signature.values());
-  for (Index g = 0; g < signature.rows() && assay == Assay::rna; ++g)
-    weights[g] = std::pow(mean(signature.row(g)) / floor + 1, -2);
-  return weights;
-}
 
 }  // namespace
 
@@ -96,7 +88,7 @@ Result train(const Context& context, const Problem& problem, const Options& opti
         fractions::fit(context, {problem.bulk, problem.anchor, problem.assay}, {"nnls"}).fractions;
   if (!std::isinf(result.lambda)) {
     Vector start = is_published ? Vector(problem.anchor.rows(), 1.0)
-                                : level_weights(result.signature, problem.assay);
+                                : markers::level_weights(result.signature, problem.assay);
     result.importance =
         learn_importance(context, problem, bulk, result.signature,
                          adjusted(problem.fractions, result.alpha), std::move(start));

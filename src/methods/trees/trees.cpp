@@ -29,12 +29,8 @@ std::optional<fractions::Model> learn_own(const Context& context, const fraction
   const fractions::Subproblem part(problem, features);
   fractions::Problem weighted = *part;
   const bool is_unweighted = method.method == "nnls" || method.method == "simplex";
-  if (is_unweighted && problem.assay == Assay::rna && problem.importance.empty()) {
-    const double floor =
-        quantile(weighted.signature.values(), 0.5) + 1e-3 * mean(weighted.signature.values());
-    for (Index g = 0; g < weighted.signature.rows(); ++g)
-      weighted.importance.push_back(std::pow(mean(weighted.signature.row(g)) / floor + 1, -2));
-  }
+  if (is_unweighted && problem.assay == Assay::rna && problem.importance.empty())
+    weighted.importance = markers::level_weights(weighted.signature, problem.assay);
   fractions::Model model = fractions::learn(context, weighted, method);
   model.features = pick(features, model.features);
   return model;
